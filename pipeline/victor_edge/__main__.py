@@ -1,0 +1,3 @@
+from victor_edge.cli import main
+
+main(prog_name="victor-edge")

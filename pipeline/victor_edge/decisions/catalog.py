@@ -1,0 +1,34 @@
+"""The tools on offer, from OpenAI, Anthropic or MCP schemas, or bare names."""
+
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from victor_edge.decisions.base import Context
+
+MAX_TOOLS = 10_000
+
+
+class Tool(Context):
+    name: str
+    description: str = ""
+    parameters: dict[str, Any] | None = None
+    """The JSON Schema of the arguments."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_dialect(cls, given: Any) -> Any:
+        if isinstance(given, str):
+            return {"name": given}
+        if not isinstance(given, dict):
+            return given
+        tool = given["function"] if isinstance(given.get("function"), dict) else given
+        schema = tool.get("parameters") or tool.get("input_schema") or tool.get("inputSchema")
+        return {"name": tool.get("name"), "description": tool.get("description") or "", "parameters": schema}
+
+
+def _split(names: object) -> object:
+    return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
+
+
+Catalog = Annotated[list[Tool], BeforeValidator(_split), Field(max_length=MAX_TOOLS)]

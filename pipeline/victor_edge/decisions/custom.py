@@ -1,0 +1,67 @@
+"""Decisions that users declare."""
+
+from functools import partial
+from typing import Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator, model_validator
+
+from victor_edge.decisions.base import Answer, Context, Decision, Moment
+from victor_edge.decisions.names import fold, resolve
+from victor_edge.decisions.text import Passage, passage
+
+_IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_]*$"
+
+
+class Declaration(BaseModel):
+    """A choice among labels, as a recipe declares it and a model file carries it."""
+
+    model_config = ConfigDict(frozen=True, defer_build=True, coerce_numbers_to_str=True)
+
+    name: str = Field(pattern=_IDENTIFIER)
+    description: str = ""
+    inputs: list[str] = Field(min_length=1, max_length=4)
+    """The context's text fields. The first is required."""
+    output: str = Field("label", pattern=_IDENTIFIER)
+    labels: dict[str, str] = Field(min_length=2, max_length=1000)
+    """Each label with its description. The first answers when the model is unavailable."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys(cls, given: Any) -> Any:
+        return {resolve("key", k, cls.model_fields): v for k, v in given.items()} if isinstance(given, dict) else given
+
+    @field_validator("labels", mode="before")
+    @classmethod
+    def _described(cls, labels: Any) -> Any:
+        pairs = list(labels.items()) if isinstance(labels, dict) else [(label, "") for label in labels or []]
+        if any(isinstance(label, bool) for label, _ in pairs):
+            raise ValueError("YAML reads yes, no, true and false as truth values; put such labels in quotes")
+        if len({fold(label) for label, _ in pairs}) < len(pairs):
+            raise ValueError("two labels differ only in letter case or separators")
+        return {label: description or "" for label, description in pairs}
+
+    @model_validator(mode="after")
+    def _distinct_fields(self) -> "Declaration":
+        names = [*map(fold, self.inputs), fold(self.output)]
+        for name in names:
+            if names.count(name) > 1 or name == "confidence" or hasattr(BaseModel, name) or not name[:1].isalpha():
+                raise ValueError(f"{name!r} cannot name a field")
+        return self
+
+    def decision(self) -> Decision:
+        main, *others = self.inputs
+        texts: dict[str, Any] = {main: (str, ...), **dict.fromkeys(others, (str | None, None))}
+        guide = " ".join(f"{label}: {description}" for label, description in self.labels.items() if description)
+        choice: dict[str, Any] = {self.output: (Literal[tuple(self.labels)], Field(description=guide))}
+        return Decision(
+            self.name.upper(),
+            Moment(
+                self.name.upper(), create_model("Context", __base__=Context, **texts), partial(_render, self.inputs)
+            ),
+            create_model(self.name, __base__=Answer, __doc__=self.description, **choice),
+            default={self.output: next(iter(self.labels))},
+        )
+
+
+def _render(inputs: list[str], context: Context) -> list[Passage]:
+    return [passage(f"input{n}", getattr(context, name), head=64, tail=32) for n, name in enumerate(inputs)]

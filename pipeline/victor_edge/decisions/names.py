@@ -1,0 +1,46 @@
+"""Matching names as people type them, and saying what was meant when they miss."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+from pydantic import ValidationError
+
+_LONGEST_NAME = 100
+
+
+def fold(name: object) -> str:
+    """The form in which names are compared: `Task type` and `task_type` are one name."""
+    return str(name).strip().lower().replace("-", "_").replace(" ", "_")
+
+
+def nearest(name: object, known: Iterable[str]) -> str | None:
+    by_fold = {fold(option): option for option in known}
+    matches = get_close_matches(fold(name)[:_LONGEST_NAME], by_fold, n=1)
+    return by_fold[matches[0]] if matches else None
+
+
+def unknown(what: str, name: object, known: Iterable[str]) -> str:
+    options = list(known)
+    guess = nearest(name, options)
+    hint = f"did you mean {guess!r}?" if guess else f"expected one of: {', '.join(options[:20])}"
+    return f"unknown {what} {str(name)[:_LONGEST_NAME]!r}; {hint}"
+
+
+def resolve(what: str, name: object, known: Iterable[str]) -> str:
+    """The known name that `name` spells. Raises ValueError, naming the nearest one."""
+    options = list(known)
+    if isinstance(name, str) and name in options:
+        return name
+    folded = fold(name)
+    for option in options:
+        if fold(option) == folded:
+            return option
+    raise ValueError(unknown(what, name, options))
+
+
+def explain(error: Exception) -> str:
+    """An error in one line. Pydantic's own text runs to several and quotes the user's input."""
+    if not isinstance(error, ValidationError):
+        return str(error)
+    problems = [(".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors()[:3]]
+    return "; ".join(f"{place}: {message}" if place else message for place, message in problems)

@@ -1,0 +1,43 @@
+"""Text as the model reads it: short, lower case, without markup, paths and ids."""
+
+import re
+from typing import NamedTuple
+
+# The linear tier reads this many characters for each token that the network may read.
+_CHARS_PER_TOKEN = 8
+
+_ESCAPES = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]|[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufe0f]")
+_URL = re.compile(r"https?://[^\s)\"'>]+")
+_FOLDERS = re.compile(r"(?<![\w.~/\\@-])(?:[a-z]:)?(?:[\w.~@-]*+[/\\]++){2,}")
+_ID = re.compile(r"\b(?=[a-f-]{0,12}\d)[0-9a-f][0-9a-f-]{6,}\b")
+_MARKUP = re.compile(r"\*+|`+|#{2,}|\|(?!\|)|[─━│═]+")
+_REPEATS = re.compile(r"([^\w\s]|_)\1{2,}")
+_LINE_BREAKS = re.compile(r" ?\n[\n ]*")
+_SPACES = re.compile(r"[^\S\n]+")
+
+
+class Passage(NamedTuple):
+    """One named part of a moment. The network reads its first `head` and last `tail` tokens."""
+
+    name: str
+    text: str
+    head: int
+    tail: int
+
+
+def ends(text: str, head: int, tail: int) -> str:
+    """The first `head` and last `tail` characters."""
+    return text if len(text) <= head + tail else f"{text[:head]} … {text[len(text) - tail :]}"
+
+
+def squeeze(text: str) -> str:
+    text = _ESCAPES.sub("", text).lower().replace("’", "'")
+    text = _ID.sub("0", _FOLDERS.sub("/", _URL.sub("url", text)))
+    text = _REPEATS.sub(r"\1", _MARKUP.sub("", text))
+    return _LINE_BREAKS.sub("\n", _SPACES.sub(" ", text)).strip()
+
+
+def passage(name: str, text: str | None, head: int, tail: int) -> Passage:
+    """Cuts before it squeezes, so that a huge text costs no more than a long one."""
+    kept = ends((text or "").strip(), head * _CHARS_PER_TOKEN, tail * _CHARS_PER_TOKEN)
+    return Passage(name, squeeze(kept), head, tail)

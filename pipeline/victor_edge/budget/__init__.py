@@ -1,0 +1,1 @@
+"""A tool budget that is learned from outcomes."""

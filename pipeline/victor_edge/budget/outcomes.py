@@ -1,11 +1,14 @@
 """The outcomes file: one run of an agent a row, as JSON Lines or CSV."""
 
 import csv
+import io
 import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from functools import lru_cache
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -83,11 +86,10 @@ def read_outcomes(path: Path) -> Iterator[Outcome]:
 
 def count_outcomes(path: Path) -> Counter[Outcome]:
     """How often each outcome occurs, whatever its task."""
-    if path != STDIN and path.is_file() and format_of(path) not in TABLE_FORMATS:
-        try:
-            return _count_lines(path)
-        except Exception:
-            pass  # Reading row by row meets the same fault, and names its line.
+    if path != STDIN and path.is_file():
+        # The quick ways give up on anything unusual. Reading row by row then copes with it, or names its line.
+        with suppress(Exception):
+            return _count_rows(path) if format_of(path) in TABLE_FORMATS else _count_lines(path)
     return Counter(outcome._replace(task="") for outcome in read_outcomes(path))
 
 
@@ -125,6 +127,23 @@ def _count_lines(path: Path) -> Counter[Outcome]:
             for line, count in Counter(_TASK_NAME.sub(b'"task":""', block).split(b"\n")).items():
                 if line.strip():
                     counts[parse(line)] += count
+    return counts
+
+
+def _count_rows(path: Path) -> Counter[Outcome]:
+    """The same for a table with commas and its header on top."""
+    with open_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", newline="") as file:
+        rows = csv.reader(file, strict=True)
+        header = next(rows)
+        names = [given for key, given in _columns(tuple(header)).items() if key != "task"]
+        pick = itemgetter(*map(header.index, names))
+        alike = Counter((len(row), pick(row)) for row in rows if row)
+    counts: Counter[Outcome] = Counter()
+    columns = len(set(map(fold, header)))
+    for (width, cells), count in alike.items():
+        if not width == len(header) == columns:
+            raise ValueError("the cells do not match the columns")
+        counts[parse_outcome(dict(zip(names, cells, strict=True)))] += count
     return counts
 
 

@@ -23,7 +23,7 @@ def test_what_is_written_is_read_and_counted(tmp_path_factory, runs, name):
 @pytest.mark.parametrize(
     ("name", "text"),
     [
-        ("a.jsonl", '\ufeff{"Calls": 7.0, "Success": "no", "Hit limit": 1, "cost": 2}\r\n\r\n'),
+        ("a.jsonl", '\ufeff{"Calls": 7.0, "Success": "no", "Hit limit": 1, "cost": 2, "format_version": 1.0}\r\n\r\n'),
         ("a.csv", "\ufeffMy runs\r\n\r\nCalls;Success;Hit limit\r\n7;FALSE;yes\r\n;;\r\n"),
     ],
 )

@@ -65,7 +65,7 @@ class Outcome(NamedTuple):
 def parse_outcome(row: Mapping[str, Any]) -> Outcome:
     """Raises ValueError."""
     cells = {key: row[given] for key, given in _columns(tuple(row)).items() if row[given] is not None}
-    if str(cells.get("format_version") or FORMAT_VERSION) != str(FORMAT_VERSION):
+    if str(cells.get("format_version") or FORMAT_VERSION).removesuffix(".0") != str(FORMAT_VERSION):
         raise ValueError(f"format version {cells['format_version']} needs a newer victor-edge-model")
     calls = _COUNT.fullmatch(str(cells.get("calls")).strip())
     if not calls or int(calls[1]) > MAX_CALLS:

@@ -12,6 +12,7 @@ import numpy as np
 from victor_edge.budget.calibrator import BudgetCalibrator
 from victor_edge.budget.outcomes import Outcome
 from victor_edge.budget.signals import BudgetSignals
+from victor_edge.decisions.names import fold
 
 Name = TypeVar("Name")
 Policy = Callable[[BudgetSignals], int]
@@ -39,8 +40,8 @@ def enforced(calibrator: BudgetCalibrator) -> Policy:
 def by_agent(outcomes: Iterable[Outcome]) -> dict[str, list[Outcome]]:
     agents = defaultdict(list)
     for outcome in outcomes:
-        agents[outcome.agent].append(outcome)
-    return dict(sorted(agents.items()))
+        agents[fold(outcome.agent)].append(outcome)
+    return {runs[0].agent: runs for _, runs in sorted(agents.items())}
 
 
 def replay(

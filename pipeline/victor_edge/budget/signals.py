@@ -34,7 +34,7 @@ class BudgetSignals:
 
     @property
     def agents(self) -> list[str]:
-        return sorted({run.agent for run in self.runs})
+        return sorted({fold(name): name for name in sorted({run.agent for run in self.runs})}.values())
 
     @property
     def task_types(self) -> list[str]:

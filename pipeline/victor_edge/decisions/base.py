@@ -152,6 +152,13 @@ class Decision:
                 output[question.field] = [question.member]
         return self.answer(**output, confidence=fmean(beliefs[q.name][labels[q.name]] for q in self.headline_questions))
 
+    def guess(self, context: Context | None) -> Answer:
+        """The answer without a model: the rule's, or else the default. Nothing has weighed it, so it has no confidence."""
+        ruled = (context is not None and self.rule(context)) or {}
+        if not self.learned:
+            return self.answer(**self.default | ruled)
+        return self.read(self.certainly(self.default), self.labels(ruled)).model_copy(update={"confidence": 0.0})
+
     def certainly(self, output: Mapping[str, Any], confidence: float = 1.0) -> Beliefs:
         """Beliefs that hold the labels of a whole `output`, each with the given confidence."""
         labels = self.labels(output)

@@ -4,10 +4,12 @@ import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter
 
 from victor_edge.decisions import BUILT_IN, Decisions
-from victor_edge.decisions.base import Context, Decision, Labels, Output
+from victor_edge.decisions.base import Beliefs, Context, Decision, Labels, Output
 from victor_edge.decisions.names import explain, fold, nearest, resolve
 from victor_edge.files import InputError
 from victor_edge.files.lines import format_of, read_objects, write_objects
@@ -17,7 +19,8 @@ FORMAT_VERSION = 1
 """Of an example line. A line without `format_version` has version 1."""
 
 _OPTIONAL_KEYS = ("rationale", "id", "group", "source", "origin")
-_KEYS = ("decision_type", "input", "output", "rejected", *_OPTIONAL_KEYS)
+_KEYS = ("decision_type", "input", "output", "rejected", "beliefs", *_OPTIONAL_KEYS)
+_SOFT_LABELS = TypeAdapter(dict[str, dict[str, Annotated[float, Field(ge=0, le=1)]]], config={"defer_build": True})
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Example:
     """The fields that are known. The others teach nothing."""
     rejected: Output | None = None
     """In a correction, the answer that was wrong."""
+    beliefs: Beliefs | None = None
+    """A teacher's soft labels: for each question, the probability of each label."""
     rationale: str | None = None
     id: str | None = None
     """Names the moment."""
@@ -67,7 +72,7 @@ def parse_example(line: dict[str, Any], decisions: Decisions = BUILT_IN) -> Exam
         raise ValueError(f"no key 'output'; is {guess!r} misspelt?")
     notes = {key: str(line[key]) for key in _OPTIONAL_KEYS if line.get(key) not in (None, "")}
     output, rejected = (_output(decision, line.get(key)) for key in ("output", "rejected"))
-    return Example(decision, context, output, rejected or None, **notes)
+    return Example(decision, context, output, rejected or None, _beliefs(decision, line.get("beliefs")), **notes)
 
 
 def read_examples(paths: Iterable[Path], decisions: Decisions = BUILT_IN) -> Iterator[Example]:
@@ -100,6 +105,19 @@ def _output(decision: Decision, given: object) -> Output:
         return {}
     output = given if isinstance(given, dict) else {decision.headline: given}
     return decision.output(decision.labels(output)) if decision.learned else output
+
+
+def _beliefs(decision: Decision, given: object) -> Beliefs | None:
+    if not given:
+        return None
+    labels = {question.name: question.labels for question in decision.questions}
+    beliefs = {}
+    for name, chances in _SOFT_LABELS.validate_python(given).items():
+        question = resolve("question", name, labels)
+        if not (total := sum(chances.values())):
+            raise ValueError(f"the beliefs about {question} add up to zero")
+        beliefs[question] = {resolve(question, label, labels[question]): p / total for label, p in chances.items()}
+    return beliefs
 
 
 def _table_lines(path: Path, decisions: Decisions) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -1,0 +1,1 @@
+"""Answering decisions inside a host: the provider, its cache and its back ends."""

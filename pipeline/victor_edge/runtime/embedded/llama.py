@@ -1,0 +1,89 @@
+"""A GGUF in llama.cpp, through its C interface."""
+
+import ctypes
+import os
+import weakref
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from victor_edge.runtime.backend import ModelUnavailable
+from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS
+
+try:
+    import llama_cpp
+except (ImportError, OSError, RuntimeError) as error:
+    raise ModelUnavailable(f"llama.cpp does not load ({error}); run `pip install llama-cpp-python`") from error
+
+# llama.cpp prints to stderr unless it has a callback, and the callback must outlive it.
+_SILENCE = llama_cpp.llama_log_callback(lambda level, text, data: None)
+llama_cpp.llama_log_set(_SILENCE, ctypes.c_void_p(0))
+llama_cpp.llama_backend_init()
+
+
+class Llama:
+    """Tokenizes on any thread; `pooled` must be called from one thread at a time."""
+
+    def __init__(self, path: Path, threads: int) -> None:
+        if not path.is_file():
+            raise ModelUnavailable(f"{path}: no such model file")
+        parameters = llama_cpp.llama_model_default_params()
+        parameters.n_gpu_layers = 0
+        # A mapped file that someone overwrites would kill the process.
+        parameters.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
+        self._model: Any = llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters)
+        if not self._model:
+            raise ModelUnavailable(f"{path}: llama.cpp cannot load this file; it is truncated or not a GGUF")
+        self._vocabulary: Any = llama_cpp.llama_model_get_vocab(self._model)
+        self._width = llama_cpp.llama_model_n_embd(self._model)
+        self._threads = threads
+        self._contexts: dict[int, Any] = {}
+        # At exit another thread may still be decoding, and the system frees the memory anyway.
+        weakref.finalize(self, _free, self._model, self._contexts).atexit = False
+
+    def metadata(self, key: str) -> bytes | None:
+        size = llama_cpp.llama_model_meta_val_str(self._model, key.encode(), ctypes.create_string_buffer(1), 1)
+        if size < 0:
+            return None
+        buffer = ctypes.create_string_buffer(size + 1)
+        llama_cpp.llama_model_meta_val_str(self._model, key.encode(), buffer, size + 1)
+        return buffer.value
+
+    def tokenize(self, text: str) -> list[int]:
+        data = text.encode()
+        ids = (llama_cpp.llama_token * len(data))()
+        count = llama_cpp.llama_tokenize(self._vocabulary, data, len(data), ids, len(data), False, False)
+        return ids[:count]
+
+    def pooled(self, ids: list[int]) -> NDArray[np.float32]:
+        """The mean of the last hidden states. At most `CONTEXT_TOKENS` ids: more would abort the process."""
+        if not 0 < len(ids) <= CONTEXT_TOKENS:
+            raise ValueError(f"expected 1 to {CONTEXT_TOKENS} tokens, not {len(ids)}")
+        context = self._context()
+        llama_cpp.llama_memory_clear(llama_cpp.llama_get_memory(context), False)
+        tokens = (llama_cpp.llama_token * len(ids))(*ids)
+        if status := llama_cpp.llama_decode(context, llama_cpp.llama_batch_get_one(tokens, len(ids))):
+            raise ModelUnavailable(f"llama.cpp failed with status {status}")
+        address = ctypes.cast(llama_cpp.llama_get_embeddings_seq(context, 0), ctypes.c_void_p)
+        return np.frombuffer(ctypes.string_at(address, 4 * self._width), np.float32)
+
+    def _context(self) -> Any:
+        """One for each process: a fork may copy the parent's in the middle of a pass."""
+        if os.getpid() not in self._contexts:
+            parameters = llama_cpp.llama_context_default_params()
+            parameters.n_ctx = parameters.n_batch = parameters.n_ubatch = CONTEXT_TOKENS
+            parameters.n_threads = parameters.n_threads_batch = self._threads
+            parameters.embeddings = True
+            parameters.pooling_type = llama_cpp.LLAMA_POOLING_TYPE_MEAN
+            if not (context := llama_cpp.llama_init_from_model(self._model, parameters)):
+                raise ModelUnavailable("llama.cpp could not create a context")
+            self._contexts[os.getpid()] = context
+        return self._contexts[os.getpid()]
+
+
+def _free(model: Any, contexts: dict[int, Any]) -> None:
+    if context := contexts.get(os.getpid()):
+        llama_cpp.llama_free(context)
+    llama_cpp.llama_model_free(model)

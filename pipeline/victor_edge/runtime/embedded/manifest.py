@@ -1,0 +1,74 @@
+"""What a model's GGUF carries beside the network: labels, calibration, the linear tier and a format version."""
+
+import base64
+import io
+import json
+from collections.abc import Callable, Mapping
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import BaseModel, Field
+
+from victor_edge.decisions.custom import Declaration
+from victor_edge.runtime.backend import ModelUnavailable
+
+FORMAT_VERSION = 1
+MANIFEST_KEY, ARRAYS_KEY = "victor_edge.manifest", "victor_edge.arrays"
+
+Arrays = Mapping[str, NDArray]
+
+
+class Calibration(BaseModel):
+    """What each tier's logits are multiplied by: alone, and when the two are added."""
+
+    linear: float = 1.0
+    network: float = 1.0
+    blend: tuple[float, float] = (0.5, 0.5)
+
+
+class QuestionEntry(BaseModel):
+    labels: list[str]
+    tokens: list[int]
+    """The token that stands for each label."""
+    calibration: Calibration = Field(default_factory=Calibration)
+
+
+class Manifest(BaseModel):
+    format_version: int = FORMAT_VERSION
+    markers: dict[str, int]
+    """The token that opens each passage."""
+    moments: dict[str, dict[str, QuestionEntry]]
+    """Each moment's questions, in the order of the columns of its arrays."""
+    declared: list[Declaration] = Field(default_factory=list)
+    gates: dict[str, dict[str, float]] = Field(default_factory=dict)
+    """By effort and decision: the confidence from which the linear tier answers alone."""
+
+    def columns(self, moment: str) -> dict[str, slice]:
+        columns, start = {}, 0
+        for name, entry in self.moments[moment].items():
+            columns[name] = slice(start, start := start + len(entry.labels))
+        return columns
+
+    def label_tokens(self, moment: str) -> list[int]:
+        return [token for entry in self.moments[moment].values() for token in entry.tokens]
+
+
+def pack(manifest: Manifest, arrays: Arrays) -> dict[str, str]:
+    """GGUF metadata. Arrays travel as text: an extra tensor would stop llama.cpp from loading the file."""
+    buffer = io.BytesIO()
+    np.savez(buffer, allow_pickle=False, **arrays)
+    return {MANIFEST_KEY: manifest.model_dump_json(), ARRAYS_KEY: base64.b64encode(buffer.getvalue()).decode()}
+
+
+def unpack(metadata: Callable[[str], bytes | None], origin: object) -> tuple[Manifest, Arrays]:
+    if (text := metadata(MANIFEST_KEY)) is None:
+        raise ModelUnavailable(f"{origin}: this GGUF is not a victor-edge model")
+    try:
+        fields = json.loads(text)
+        if (version := fields["format_version"]) > FORMAT_VERSION:
+            raise ModelUnavailable(f"{origin}: format version {version} needs a newer victor-edge-model")
+        return Manifest(**fields), dict(np.load(io.BytesIO(base64.b64decode(metadata(ARRAYS_KEY) or b""))))
+    except ModelUnavailable:
+        raise
+    except Exception as error:
+        raise ModelUnavailable(f"{origin}: the model's metadata is damaged") from error

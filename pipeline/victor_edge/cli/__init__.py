@@ -12,7 +12,8 @@ _COMMANDS = {
     "decide": "decide",
     "ask": "decide",
     **dict.fromkeys(["all", "dataset", "shrink", "sft", "dpo", "quantize", "evaluate", "package"], "pipeline"),
-    "budget": "budget",
+    **{name: name for name in ["collect", "distill", "review", "audit", "tools", "retriever"]},
+    **{name: name for name in ["budget", "serve", "doctor"]},
 }
 
 

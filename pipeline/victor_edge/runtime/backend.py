@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from victor_edge.decisions import Decisions
-from victor_edge.decisions.base import Beliefs, Context, Decision
+from victor_edge.decisions.base import Answer, Beliefs, Context, Decision
 from victor_edge.runtime.result import Source
 
 
@@ -13,7 +13,8 @@ class ModelUnavailable(Exception):
 
 
 class Judgement(NamedTuple):
-    beliefs: Beliefs
+    beliefs: Beliefs | Answer
+    """A decision that has no fixed labels is judged with a finished answer."""
     source: Source
 
 

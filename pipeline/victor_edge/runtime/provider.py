@@ -10,6 +10,7 @@ from victor_edge.decisions.base import Answer, Context, Decision
 from victor_edge.decisions.names import explain, resolve
 from victor_edge.runtime.backend import Backend, Judgement, ModelUnavailable
 from victor_edge.runtime.cache import Cache
+from victor_edge.runtime.limits import within_limits
 from victor_edge.runtime.result import DecisionResult, Source
 from victor_edge.runtime.settings import EdgeSettings
 
@@ -118,7 +119,7 @@ class EdgeModelProvider:
 
     def _decide(self, decisions: list[Decision], context: Context, deadline: float) -> dict[Decision, _Outcome]:
         outcomes = {d: _Outcome(d.answer(**exact), "heuristic") for d in decisions if (exact := d.exact(context))}
-        wanted = [d for d in decisions if d not in outcomes and d.learned and self.settings.of(d.name).enabled]
+        wanted = [d for d in decisions if d not in outcomes and self.settings.of(d.name).enabled]
         failure = self.load_error
         if self._backend and wanted:
             served = [decision for decision in wanted if self._backend.serves(decision)]
@@ -130,24 +131,21 @@ class EdgeModelProvider:
                 failure = self._warn("the model did not answer in time")
             except Exception as error:
                 failure = self._warn(str(error) if isinstance(error, ModelUnavailable) else repr(error))
-        return {
-            d: outcomes.get(d) or _Outcome(d.guess(context), "heuristic", failure if d in wanted else None)
-            for d in decisions
-        }
+        for d in decisions:
+            outcome = outcomes.get(d) or _Outcome(d.guess(context), "heuristic", failure if d in wanted else None)
+            outcomes[d] = outcome._replace(answer=within_limits(outcome.answer, context, self.settings))
+        return outcomes
 
     def _weigh(self, decision: Decision, context: Context, judgement: Judgement) -> _Outcome:
+        if isinstance(judgement.beliefs, Answer):
+            return _Outcome(judgement.beliefs, judgement.source)
         answer = decision.read(judgement.beliefs)
         if answer.confidence < self.settings.confidence_threshold and (ruled := decision.rule(context)):
             return _Outcome(decision.read(judgement.beliefs, fixed=decision.labels(ruled)), "heuristic")
         return _Outcome(answer, judgement.source)
 
     def _result(self, decision: Decision, outcome: _Outcome, start: float) -> DecisionResult:
-        answer: Any = outcome.answer
-        if decision.name == "PROMPT_FOCUS":
-            del answer.sections[self.settings.of(decision.name).max_sections :]
-        elif decision.name == "TOOL_SELECTION":
-            pinned, most = self.settings.pinned_tools, self.settings.of(decision.name).max_tools
-            answer.tools[most:] = [name for name in answer.tools[most:] if name in pinned]
+        answer = outcome.answer
         unsure = answer.confidence < self.settings.confidence_threshold or answer.confidence == 0
         latency_ms = (time.monotonic() - start) * 1000
         return DecisionResult(

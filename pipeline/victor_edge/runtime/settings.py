@@ -35,6 +35,8 @@ class EdgeSettings(Config):
     """By default two, or fewer where the process may not use two cores."""
     pinned_tools: list[str] = Field(default_factory=list)
     """Tools that are always selected, outside `max_tools`."""
+    retriever: Annotated[str, BeforeValidator(str)] | None = None
+    """The GGUF that ranks tools. By default, the shipped one."""
     decisions: dict[str, DecisionSettings] = Field(default_factory=dict)
 
     fallback_model: str | None = None

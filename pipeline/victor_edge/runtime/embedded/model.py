@@ -6,6 +6,7 @@ from pathlib import Path
 
 from victor_edge.decisions import Decisions
 from victor_edge.decisions.base import Beliefs, Context, Decision
+from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.runtime.backend import Judgement, ModelUnavailable
 from victor_edge.runtime.embedded.linear import Floats
 from victor_edge.runtime.embedded.location import locate
@@ -13,6 +14,7 @@ from victor_edge.runtime.embedded.manifest import Manifest
 from victor_edge.runtime.embedded.tiers import Tiers
 from victor_edge.runtime.embedded.worker import Worker, default_threads
 from victor_edge.runtime.settings import EdgeSettings
+from victor_edge.runtime.tools.selector import ToolSelector
 
 
 class EmbeddedModel:
@@ -23,6 +25,7 @@ class EmbeddedModel:
         self._manifest = tiers.manifest
         self._effort = settings.effort
         self._worker = Worker()
+        self._selector = ToolSelector(settings)
         self.decisions = Decisions(self._manifest.declared)
 
     def serves(self, decision: Decision) -> bool:
@@ -32,6 +35,8 @@ class EmbeddedModel:
     def judge(self, decisions: Sequence[Decision], context: Context, deadline: float) -> list[Judgement]:
         if (tiers := self._tiers) is None:
             raise ModelUnavailable("the provider is closed")
+        if isinstance(context, ToolRequest):
+            return [Judgement(self._selector.rank(context, deadline), "model")]
         moment = decisions[0].moment
         passages = moment.render(context)
         linear, judged = None, {}
@@ -50,6 +55,7 @@ class EmbeddedModel:
     def close(self) -> None:
         # llama.cpp's memory is freed with the last reference, so a pass that is under way can finish.
         self._tiers = None
+        self._selector.close()
         self._worker = Worker()
 
 

@@ -1,0 +1,1 @@
+"""Choosing the tools that a request needs."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any, Literal
 
-Source = Literal["model", "linear", "cache", "heuristic"]
+Source = Literal["model", "linear", "cache", "cloud", "heuristic"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,10 +5,17 @@ from typing import Annotated, Literal, Self
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from victor_edge.decisions.names import fold
+from victor_edge.decisions.names import fold, resolve
 from victor_edge.files.config import Config, read_yaml
 
+DEFAULT_LOG = Path("~/.victor-edge/log.jsonl")
+LONGEST_TIMEOUT_MS = 3_600_000
+
 Effort = Literal["accurate", "fast", "network"]
+
+
+def _one_of(what: str, *options: str) -> BeforeValidator:
+    return BeforeValidator(lambda given: resolve(what, given, options))
 
 
 class DecisionSettings(Config):
@@ -22,12 +29,14 @@ class DecisionSettings(Config):
 
 class EdgeSettings(Config):
     enabled: bool = True
-    provider: Annotated[Literal["embedded", "disabled"], BeforeValidator(fold)] = "embedded"
+    provider: Annotated[
+        Literal["embedded", "ollama", "disabled"], _one_of("provider", "embedded", "ollama", "disabled")
+    ] = "embedded"
     model: Annotated[str, BeforeValidator(str)] | None = None
-    """A GGUF's path. By default, the shipped model."""
-    effort: Annotated[Effort, BeforeValidator(fold)] = "accurate"
+    """A GGUF's path or `hf:owner/name`; by default, the shipped model. For Ollama, a model's name."""
+    effort: Annotated[Effort, _one_of("effort", "accurate", "fast", "network")] = "accurate"
     """`fast` lets the linear tier answer more often; `network` never lets it."""
-    timeout_ms: float = Field(500, gt=0, le=3_600_000)
+    timeout_ms: float = Field(500, gt=0, le=LONGEST_TIMEOUT_MS)
     cache_ttl: float = Field(120, ge=0)
     """Seconds for which an answer is remembered. Zero turns the cache off."""
     confidence_threshold: float = Field(0.6, ge=0, le=1)
@@ -39,15 +48,38 @@ class EdgeSettings(Config):
     """The GGUF that ranks tools. By default, the shipped one."""
     decisions: dict[str, DecisionSettings] = Field(default_factory=dict)
 
+    log: Path | None = None
+    """The file that records decisions, or `true` for `DEFAULT_LOG`. By default nothing is recorded."""
+    log_max_mb: float = Field(50, ge=0.1, allow_inf_nan=False)
+
     fallback_model: str | None = None
+    """The Ollama model to ask when `model` is not available."""
     base_url: str | None = None
+    """Of Ollama."""
     max_tokens: int = Field(30, ge=1)
     temperature: float = Field(0.0, ge=0)
+
+    cloud_fallback: str | None = None
+    """`anthropic:MODEL` or `openai:MODEL`, asked only when the edge model is unavailable."""
+    cloud_base_url: str | None = None
 
     @field_validator("decisions")
     @classmethod
     def _by_decision_name(cls, decisions: dict[str, DecisionSettings]) -> dict[str, DecisionSettings]:
         return {fold(name).upper(): settings for name, settings in decisions.items()}
+
+    @field_validator("log", mode="before")
+    @classmethod
+    def _switch_or_path(cls, given: object) -> object:
+        return {"true": DEFAULT_LOG, "false": None, "": None}.get(fold(given), given)
+
+    @field_validator("cloud_fallback")
+    @classmethod
+    def _service_and_model(cls, given: str) -> str:
+        service, _, model = given.partition(":")
+        if not model.strip():
+            raise ValueError("expected anthropic:MODEL or openai:MODEL")
+        return f"{resolve('service', service, ('anthropic', 'openai'))}:{model.strip()}"
 
     def of(self, decision: str) -> DecisionSettings:
         return self.decisions.get(decision) or _DEFAULTS

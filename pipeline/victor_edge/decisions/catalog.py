@@ -27,6 +27,14 @@ class Tool(Context):
         return {"name": tool.get("name"), "description": tool.get("description") or "", "parameters": schema}
 
 
+def name_of(tool: object) -> str | None:
+    """The name in a schema or call of any dialect. None for a provider's built-in tool that has none."""
+    if isinstance(tool, dict):
+        tool = (tool["function"] if isinstance(tool.get("function"), dict) else tool).get("name")
+    name = getattr(tool, "name", tool)
+    return name if isinstance(name, str) else None
+
+
 def _split(names: object) -> object:
     return [name.strip() for name in names.split(",") if name.strip()] if isinstance(names, str) else names
 

@@ -14,6 +14,7 @@ _WORD = re.compile(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])")
 class ToolRequest(Context):
     user_message: str
     available_tools: Catalog = []
+    previous_reply: str | None = None
     stage: str | None = None
     recent_tools: list[str] = []
 

@@ -1,0 +1,20 @@
+"""Larger models that label examples: behind an API, or in a GGUF of our own."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from victor_edge.decisions.base import Beliefs, Context, Decision
+
+
+class Query(NamedTuple):
+    """Decisions about one moment, which a teacher answers together."""
+
+    decisions: Sequence[Decision]
+    context: Context
+
+
+class Lesson(NamedTuple):
+    beliefs: Beliefs
+    soft: bool
+    """Whether the beliefs say more than which label won."""
+    rationale: str | None = None

@@ -1,0 +1,43 @@
+"""Anthropic's Messages API."""
+
+import anthropic
+
+from victor_edge.teachers.clients import Reply, Request
+from victor_edge.teachers.clients.failures import Refused, from_status, from_transport, reading_reply
+
+
+class Client:
+    def __init__(self, base_url: str | None) -> None:
+        try:
+            self._sdk = anthropic.Anthropic(base_url=base_url, max_retries=0)
+        except anthropic.AnthropicError as error:
+            raise Refused(str(error)) from None
+        if not (self._sdk.api_key or self._sdk.auth_token or self._sdk.credentials):
+            raise Refused("no API key; set ANTHROPIC_API_KEY")
+
+    def ask(self, request: Request, seconds: float) -> Reply:
+        with reading_reply():
+            message = self._create(request, seconds)
+            return Reply(
+                "".join(block.text for block in message.content if block.type == "text"),
+                None if message.stop_reason == "end_turn" else f"the answer stopped with {message.stop_reason}",
+                (int(message.usage.input_tokens), int(message.usage.output_tokens)) if message.usage else None,
+            )
+
+    def close(self) -> None:
+        self._sdk.close()
+
+    def _create(self, request: Request, seconds: float) -> anthropic.types.Message:
+        try:
+            return self._sdk.messages.create(
+                model=request.model,
+                system=request.system,
+                messages=[{"role": "user", "content": request.user}],
+                output_config={"format": {"type": "json_schema", "schema": request.schema}},
+                max_tokens=request.max_tokens,
+                timeout=seconds,
+            )
+        except anthropic.APIStatusError as error:
+            raise from_status(error.status_code, error.response.headers, error.response.text) from None
+        except anthropic.APIError as error:
+            raise from_transport(error.__cause__ or error, self._sdk.base_url) from None

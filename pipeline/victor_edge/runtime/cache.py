@@ -1,42 +1,72 @@
 """Recent answers, by decision and context."""
 
-import json
-from hashlib import blake2b
+import pickle
+from enum import Enum
 from threading import Lock
+from typing import Any
 
 from cachetools import TTLCache
-from pydantic import BaseModel
 
-from victor_edge.decisions.base import Answer
+from victor_edge.decisions.base import Answer, Context
+from victor_edge.runtime.size import MAX_CHARACTERS
 
 _MOST_ANSWERS = 4096
-_encode = json.JSONEncoder(default=BaseModel.model_dump).encode
+
+
+class _Digest:
+    """A file that keeps only a hash of what is written. Python keys that hash at random in each process."""
+
+    size = value = 0
+
+    def write(self, data: bytes) -> None:
+        self.size += len(data)
+        if self.size > MAX_CHARACTERS:
+            raise OverflowError
+        self.value = hash((self.value, data))
+
+
+class _PlainData(pickle.Pickler):
+    """Several times as fast as JSON. Nothing is ever unpickled, and no code of the host's objects is run."""
+
+    def reducer_override(self, value: Any) -> Any:
+        if isinstance(value, Context):
+            return dict, (vars(value),)
+        if isinstance(value, type | Enum):
+            return NotImplemented
+        raise TypeError
 
 
 class Cache:
     def __init__(self, seconds: float) -> None:
-        self._answers: TTLCache[tuple[str, bytes], Answer] = TTLCache(_MOST_ANSWERS, seconds)
+        self._answers: TTLCache[tuple[str, int], Answer] = TTLCache(_MOST_ANSWERS, seconds)
+        self._on = seconds > 0
         self._lock = Lock()
 
-    def key(self, context: object) -> bytes | None:
-        """None where the cache is off or the context has no faithful JSON form."""
+    def key(self, context: object) -> int | None:
+        """None where the cache is off, or the context is huge or not plain data."""
+        if not self._on:
+            return None
+        pickler = _PlainData(digest := _Digest())
+        pickler.fast = True  # Without a memo, equal contexts give equal bytes whichever objects they share.
         try:
-            return blake2b(_encode(context).encode(), digest_size=16).digest() if self._answers.ttl else None
+            pickler.dump(context)
         except Exception:
             return None
+        return digest.value
 
     # Neither method waits for the lock: a miss is cheap, and a lock that was held during a fork is held for ever.
 
-    def get(self, decision: str, key: bytes | None) -> Answer | None:
+    def get(self, decision: str, key: int | None) -> Answer | None:
         if key is None or not self._lock.acquire(blocking=False):
             return None
         try:
-            answer = self._answers.get((decision, key))
+            return _copy(self._answers[decision, key])
+        except KeyError:
+            return None
         finally:
             self._lock.release()
-        return answer and _copy(answer)
 
-    def put(self, decision: str, key: bytes | None, answer: Answer) -> None:
+    def put(self, decision: str, key: int | None, answer: Answer) -> None:
         if key is not None and self._lock.acquire(blocking=False):
             try:
                 self._answers[decision, key] = _copy(answer)

@@ -1,29 +1,40 @@
-"""The chain that answers a decision: cache, model, heuristic."""
+"""The entry point: every decision gets an answer by its deadline, from the cache or else from the chain."""
 
 import logging
+import os
 import time
-from collections.abc import Sequence
-from typing import Any, NamedTuple, Self
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
-from victor_edge.decisions import BUILT_IN
-from victor_edge.decisions.base import Answer, Context, Decision
-from victor_edge.decisions.names import explain, resolve
-from victor_edge.runtime.backend import Backend, Judgement, ModelUnavailable
+from victor_edge.decisions.base import Context, Decision, Moment
+from victor_edge.decisions.names import explain
 from victor_edge.runtime.cache import Cache
-from victor_edge.runtime.limits import within_limits
-from victor_edge.runtime.result import DecisionResult, Source
-from victor_edge.runtime.settings import EdgeSettings
+from victor_edge.runtime.chain import Chain, Outcome, Outcomes
+from victor_edge.runtime.result import DecisionResult
+from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS, EdgeSettings
+from victor_edge.runtime.size import check_size
+
+if TYPE_CHECKING:
+    from victor_edge.runtime.recorder import Recorder
 
 logger = logging.getLogger("victor_edge")
 logger.addHandler(logging.NullHandler())
 
+T = TypeVar("T")
+
 _MOST_WARNINGS = 100
 
 
-class _Outcome(NamedTuple):
-    answer: Answer
-    source: Source
-    error: str | None = None
+class _Call(NamedTuple):
+    start: float
+    deadline: float
+    decisions: list[Decision]
+    key: int | None
+    settled: Outcomes
+    """From the cache, or for a context that was refused."""
+    contexts: dict[Moment, Context]
+    conversation: object
 
 
 class EdgeModelProvider:
@@ -35,21 +46,25 @@ class EdgeModelProvider:
 
     def __init__(self, settings: EdgeSettings | None = None) -> None:
         self.settings = settings or EdgeSettings()
-        self.load_error: str | None = None
-        """Why the model could not be loaded."""
+        self.warnings: list[str] = []
+        """What has gone wrong so far, each problem once."""
+        # The parts hold no reference to the provider, so that dropping it frees the model at once.
+        self._warn = _warner(self.warnings)
         self._cache = Cache(self.settings.cache_ttl)
-        self._warned: set[str] = set()
-        self._backend = self._load()
-        self.decisions = self._backend.decisions if self._backend else BUILT_IN
-        for name in self.settings.decisions if self._backend else ():
+        self._chain = Chain(self.settings, self._warn)
+        self._recorder = self._open_log()
+        self.load_error = self._chain.load_error
+        """Why the model could not be loaded."""
+        self.decisions = self._chain.decisions
+        for name in () if self.load_error else self.settings.decisions:
             try:
-                resolve("decision", name, (decision.name for decision in self.decisions))
+                self.decisions[name]
             except ValueError as error:
                 self._warn(f"settings: {error}")
 
     def classify_sync(self, decision_type: str, context: Any, timeout_ms: float | None = None) -> DecisionResult:
         """`context` is the decision's context as a dict, or a string that stands for its main text."""
-        return self._classify([self.decisions[decision_type]], context, time.monotonic(), timeout_ms)[0]
+        return self.classify_many_sync([decision_type], context, timeout_ms)[0]
 
     async def classify(self, decision_type: str, context: Any, timeout_ms: float | None = None) -> DecisionResult:
         return (await self.classify_many([decision_type], context, timeout_ms))[0]
@@ -58,25 +73,56 @@ class EdgeModelProvider:
         self, decision_types: Sequence[str], context: Any, timeout_ms: float | None = None
     ) -> list[DecisionResult]:
         """Several decisions about one context, for the price of one forward pass."""
-        return self._classify([self.decisions[name] for name in decision_types], context, time.monotonic(), timeout_ms)
+        call = self._begin(decision_types, context, timeout_ms)
+        return self._finish(call, self._decide(call))
 
     async def classify_many(
         self, decision_types: Sequence[str], context: Any, timeout_ms: float | None = None
     ) -> list[DecisionResult]:
         import asyncio  # Loaded already wherever this runs; other programs save its 20 ms.
 
-        start, decisions = time.monotonic(), [self.decisions[name] for name in decision_types]
-        try:
-            async with asyncio.timeout(self._seconds(timeout_ms)):
-                return await asyncio.to_thread(self._classify, decisions, context, start, timeout_ms)
-        except (TimeoutError, RuntimeError):
+        call = self._begin(decision_types, context, timeout_ms)
+        if any(decision not in call.settled for decision in call.decisions):
             # The host's thread pool may be full or shut down, so the deadline is kept here too.
-            return self._classify(decisions, context, start, timeout_ms=0)
+            with suppress(TimeoutError, RuntimeError):
+                async with asyncio.timeout(call.deadline - time.monotonic()):
+                    return self._finish(call, await asyncio.to_thread(self._decide, call))
+        return self._finish(call, self._decide(call._replace(deadline=call.start)))
+
+    def shadow(self, decision_type: str, context: Any, host_answer: T) -> T:
+        """Logs our answer beside the host's, and returns the host's as it is. Without a log it does nothing."""
+        if self._recorder:
+            call = self._begin([decision_type], context, None)
+            self._finish(call, self._decide(call), host_answer)
+        return host_answer
+
+    def record_tools(self, decision_id: str | None, used: Iterable[str], offered: Iterable[str] | None = None) -> None:
+        """Logs the tools that were called after a `TOOL_SELECTION`, and those offered if they were not its answer."""
+        if self._recorder and decision_id:
+            self._recorder.note("tools", decision_id, used=list(dict.fromkeys(used)), offered=offered and list(offered))
+
+    def record_stop(self, decision_id: str | None, premature: bool) -> None:
+        """Logs whether stopping at the reply that a decision was about left the work unfinished."""
+        if self._recorder and decision_id:
+            self._recorder.note("stop", decision_id, premature=bool(premature))
+
+    def correct(self, decision_id: str | None, output: Any = None, **fields: Any) -> None:
+        """Logs the right answer: its headline value, a dict of fields, or keywords. Raises ValueError if it cannot."""
+        if not self._recorder:
+            raise ValueError("corrections are kept in the decision log; turn it on with the `log` setting")
+        if output is not None and fields:
+            raise ValueError("give the right answer either as one value or as keywords")
+        self._recorder.correct(str(decision_id), fields or output, self.decisions)
+
+    def flush(self) -> None:
+        """Waits until the log holds every decision so far."""
+        if self._recorder:
+            self._recorder.flush()
 
     def close(self) -> None:
         """Frees the model. Later decisions fall back."""
-        if self._backend:
-            self._backend.close()
+        self._chain.close()
+        self.flush()
 
     def __enter__(self) -> Self:
         return self
@@ -84,76 +130,71 @@ class EdgeModelProvider:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _load(self) -> Backend | None:
-        if not self.settings.enabled or self.settings.provider == "disabled":
+    def _open_log(self) -> "Recorder | None":
+        if not self.settings.log:
             return None
+        from victor_edge.runtime.recorder import Recorder
+
         try:
-            from victor_edge.runtime.embedded.model import EmbeddedModel
-
-            return EmbeddedModel(self.settings)
+            return Recorder(self.settings.log, self.settings.log_max_mb, self._warn)
         except Exception as error:
-            self.load_error = explain(error)
-            self._warn(self.load_error)
+            self._warn(f"nothing is logged: {error}")
             return None
 
-    def _seconds(self, timeout_ms: float | None) -> float:
-        return (self.settings.timeout_ms if timeout_ms is None else timeout_ms) / 1000
+    def _begin(self, decision_types: Sequence[str], context: Any, timeout_ms: float | None) -> _Call:
+        """Runs on the caller's thread, and is all that a cache hit needs."""
+        start, decisions = time.monotonic(), [self.decisions[name] for name in decision_types]
+        seconds = min(self.settings.timeout_ms if timeout_ms is None else timeout_ms, LONGEST_TIMEOUT_MS) / 1000
+        conversation = context.get("conversation_id") if isinstance(context, dict) else None
+        call = _Call(start, start + seconds, decisions, self._cache.key(context), {}, {}, conversation)
+        for decision in decisions:
+            if answer := self._cache.get(decision.name, call.key):
+                call.settled[decision] = Outcome(answer, "cache")
+            if (self._recorder or not answer) and decision.moment not in call.contexts:
+                try:
+                    check_size(parsed := decision.moment.parse(context))
+                    call.contexts[decision.moment] = parsed
+                except Exception as error:
+                    call.settled[decision] = self._refuse(decision, error)
+        return call
 
-    def _classify(
-        self, decisions: list[Decision], context: Any, start: float, timeout_ms: float | None
-    ) -> list[DecisionResult]:
-        key = self._cache.key(context)
-        outcomes = {d: _Outcome(answer, "cache") for d in decisions if (answer := self._cache.get(d.name, key))}
-        for moment in dict.fromkeys(d.moment for d in decisions if d not in outcomes):
-            asked = [d for d in decisions if d.moment is moment and d not in outcomes]
+    def _decide(self, call: _Call) -> Outcomes:
+        outcomes: Outcomes = {}
+        for moment, context in call.contexts.items():
+            asked = [d for d in dict.fromkeys(call.decisions) if d.moment is moment and d not in call.settled]
             try:
-                outcomes |= self._decide(asked, moment.parse(context), start + self._seconds(timeout_ms))
+                outcomes |= self._chain.decide(asked, context, call.deadline)
             except Exception as error:
-                self._warn(f"{moment.name} context: {explain(error)}")
-                outcomes |= {d: _Outcome(d.guess(None), "heuristic", explain(error)) for d in asked}
-            for decision in asked:
-                # A rule's answer is not remembered: from the cache it would pass for the model's.
-                if outcomes[decision].source != "heuristic":
-                    self._cache.put(decision.name, key, outcomes[decision].answer)
-        return [self._result(decision, outcomes[decision], start) for decision in decisions]
-
-    def _decide(self, decisions: list[Decision], context: Context, deadline: float) -> dict[Decision, _Outcome]:
-        outcomes = {d: _Outcome(d.answer(**exact), "heuristic") for d in decisions if (exact := d.exact(context))}
-        wanted = [d for d in decisions if d not in outcomes and self.settings.of(d.name).enabled]
-        failure = self.load_error
-        if self._backend and wanted:
-            served = [decision for decision in wanted if self._backend.serves(decision)]
-            failure = "the model was not trained for this decision"
-            try:
-                judgements = self._backend.judge(served, context, deadline) if served else []
-                outcomes |= {d: self._weigh(d, context, judged) for d, judged in zip(served, judgements, strict=True)}
-            except TimeoutError:
-                failure = self._warn("the model did not answer in time")
-            except Exception as error:
-                failure = self._warn(str(error) if isinstance(error, ModelUnavailable) else repr(error))
-        for d in decisions:
-            outcome = outcomes.get(d) or _Outcome(d.guess(context), "heuristic", failure if d in wanted else None)
-            outcomes[d] = outcome._replace(answer=within_limits(outcome.answer, context, self.settings))
+                outcomes |= {decision: self._refuse(decision, error) for decision in asked}
+        for decision, outcome in outcomes.items():
+            # A rule's answer is not remembered: from the cache it would pass for the model's.
+            if outcome.source != "heuristic":
+                self._cache.put(decision.name, call.key, outcome.answer)
         return outcomes
 
-    def _weigh(self, decision: Decision, context: Context, judgement: Judgement) -> _Outcome:
-        if isinstance(judgement.beliefs, Answer):
-            return _Outcome(judgement.beliefs, judgement.source)
-        answer = decision.read(judgement.beliefs)
-        if answer.confidence < self.settings.confidence_threshold and (ruled := decision.rule(context)):
-            return _Outcome(decision.read(judgement.beliefs, fixed=decision.labels(ruled)), "heuristic")
-        return _Outcome(answer, judgement.source)
+    def _finish(self, call: _Call, decided: Outcomes, host_answer: object = None) -> list[DecisionResult]:
+        results = []
+        for decision in call.decisions:
+            answer, source, error = decided.get(decision) or call.settled[decision]
+            unsure = answer.confidence < self.settings.confidence_threshold or answer.confidence == 0
+            context = call.contexts.get(decision.moment) if self._recorder else None
+            name, latency_ms = context and os.urandom(8).hex(), (time.monotonic() - call.start) * 1000
+            results.append(
+                DecisionResult(decision.name, answer, answer.confidence, unsure, source, latency_ms, error, name)
+            )
+            if self._recorder and context:
+                self._recorder.decision(results[-1], context, call.conversation, host_answer)
+        return results
 
-    def _result(self, decision: Decision, outcome: _Outcome, start: float) -> DecisionResult:
-        answer = outcome.answer
-        unsure = answer.confidence < self.settings.confidence_threshold or answer.confidence == 0
-        latency_ms = (time.monotonic() - start) * 1000
-        return DecisionResult(
-            decision.name, answer, answer.confidence, unsure, outcome.source, latency_ms, outcome.error
-        )
+    def _refuse(self, decision: Decision, error: Exception) -> Outcome:
+        self._warn(f"{decision.moment.name} context: {explain(error)}; falling back")
+        return Outcome(decision.guess(None), "heuristic", explain(error))
 
-    def _warn(self, problem: str) -> str:
-        if problem not in self._warned and len(self._warned) < _MOST_WARNINGS:
-            self._warned.add(problem)
-            logger.warning("%s; falling back to rules", problem)
-        return problem
+
+def _warner(warnings: list[str]) -> Callable[[str], None]:
+    def warn(problem: str) -> None:
+        if problem not in warnings and len(warnings) < _MOST_WARNINGS:
+            warnings.append(problem)
+            logger.warning("%s", problem)
+
+    return warn

@@ -17,10 +17,12 @@ class DecisionResult:
     source: Source
     latency_ms: float
     error: str | None = None
-    """Why the model did not answer, if it was meant to."""
+    """Why the edge model did not answer, if it was meant to."""
+    id: str | None = None
+    """Names the decision in the log, where there is one."""
 
     def line(self) -> dict[str, Any]:
-        return {
+        line = {
             "decision_type": self.decision_type,
             "output": self.output.model_dump(),
             "confidence": self.confidence,
@@ -28,3 +30,4 @@ class DecisionResult:
             "source": self.source,
             "latency_ms": round(self.latency_ms, 3),
         }
+        return line | {"id": self.id} if self.id else line

@@ -1,37 +1,76 @@
 """The one thread that runs the network, and how many cores it may use."""
 
+import atexit
 import math
 import os
 import time
+import weakref
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future
 from pathlib import Path
-from typing import TypeVar
+from queue import SimpleQueue
+from threading import Thread
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
 _DEFAULT_THREADS = 2
 _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
+_EXIT_SECONDS = 2
+
+
+class _JobThread(Thread):
+    """The standard executor would refuse work once the main thread ends, while the host's other threads run on."""
+
+    def __init__(self) -> None:
+        super().__init__(name="victor-edge", daemon=True)
+        self.jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+
+    def run(self) -> None:
+        while work := self.jobs.get():
+            _perform(*work)
+            del work  # An idle thread must not keep a closed model in memory.
+        atexit.unregister(self.finish)
+
+    def finish(self) -> None:
+        """Exiting in the middle of a pass would pull llama.cpp's memory from under it."""
+        self.jobs.put(None)
+        self.join(_EXIT_SECONDS)
+
+
+def _perform(job: Callable[[], T], future: Future[T]) -> None:
+    if future.set_running_or_notify_cancel():
+        try:
+            future.set_result(job())
+        except Exception as error:
+            future.set_exception(error)
 
 
 class Worker:
     """Callers wait for the thread only until their deadline, which a call into llama.cpp could not keep."""
 
     def __init__(self) -> None:
-        self._threads: dict[int, ThreadPoolExecutor] = {}
+        self._threads: dict[int, _JobThread] = {}
 
     def run(self, job: Callable[[], T], deadline: float) -> T:
-        # A forked child starts its own thread. That also gives it a new OpenMP team; the parent's would hang it.
-        thread = self._threads.get(os.getpid()) or self._threads.setdefault(
-            os.getpid(), ThreadPoolExecutor(1, "victor-edge")
-        )
         if time.monotonic() >= deadline:
             raise TimeoutError
-        future = thread.submit(job)
+        future: Future[T] = Future()
+        self._thread().jobs.put((job, future))
         try:
             return future.result(deadline - time.monotonic())
         finally:
             future.cancel()
+
+    def _thread(self) -> _JobThread:
+        # A forked child starts its own thread. That also gives it a new OpenMP team; the parent's would hang it.
+        if thread := self._threads.get(os.getpid()):
+            return thread
+        new = _JobThread()
+        new.start()
+        atexit.register(new.finish)
+        weakref.finalize(self, new.jobs.put, None).atexit = False
+        return self._threads.setdefault(os.getpid(), new)
 
 
 def default_threads(quota_file: Path = _CPU_QUOTA) -> int:

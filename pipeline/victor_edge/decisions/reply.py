@@ -15,10 +15,17 @@ class Reply(Context):
     user_message: str | None = None
 
 
+_SENTENCE_END = re.compile(r"[.!?] |\n")
+
+
 def _render(reply: Reply) -> list[Passage]:
+    response = passage("response", reply.response, head=20, tail=64)
+    asking = response.text[: response.text.rfind("?") + 1]
     return [
         passage("asked", reply.user_message, head=14, tail=4),
-        passage("response", reply.response, head=20, tail=64),
+        response,
+        # For the linear tier alone, which cannot tell where in a text a word stands.
+        Passage("question", _SENTENCE_END.split(asking)[-1], head=0, tail=0),
     ]
 
 

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from hashlib import blake2b
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -45,6 +46,15 @@ class Example:
     @property
     def labels(self) -> Labels:
         return self.decision.labels(self.output)
+
+    @property
+    def is_correction(self) -> bool:
+        return self.origin == "correction" or self.rejected is not None
+
+    def moment_key(self) -> str:
+        """The same for contexts that the model cannot tell apart."""
+        moment = self.decision.moment
+        return blake2b(repr((moment.name, moment.render(self.context))).encode(), digest_size=12).hexdigest()
 
     def line(self) -> dict[str, Any]:
         line = {"decision_type": self.decision.name, "input": self.context.model_dump(exclude_none=True)}

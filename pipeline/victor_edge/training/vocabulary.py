@@ -5,15 +5,15 @@ from collections import Counter
 from collections.abc import Iterable
 
 from tokenizers import Tokenizer, decoders, models
-from tokenizers.pre_tokenizers import ByteLevel
+from tokenizers.pre_tokenizers import ByteLevel, Digits, Sequence
 
 
-def prune(base: Tokenizer, texts: Iterable[str], size: int, special: list[str]) -> Tokenizer:
-    """A tokenizer of `size` tokens, `special` first, that still encodes any text."""
-    merges = json.loads(base.to_str())["model"]["merges"]
+def prune(base: Tokenizer, texts: Iterable[str], size: int) -> Tokenizer:
+    """A tokenizer of `size` tokens that still encodes any text."""
+    merges = merges_of(base)
     parts = {left + right: (left, right) for left, right in reversed(merges)}
     # SmolLM lacks tokens for 21 bytes, and drops them from its input. We add them.
-    kept = dict.fromkeys([*special, *sorted(ByteLevel.alphabet())])
+    kept = dict.fromkeys(sorted(ByteLevel.alphabet()))
 
     def with_parts(token: str) -> list[str]:
         """BPE reaches a token only through the tokens that it is merged from."""
@@ -28,7 +28,20 @@ def prune(base: Tokenizer, texts: Iterable[str], size: int, special: list[str]) 
         if len(kept) + len(needed) <= size:
             kept |= needed
 
-    vocabulary = {token: index for index, token in enumerate(kept)}
-    pruned = Tokenizer(models.BPE(vocabulary, [(a, b) for a, b in merges if {a, b, a + b} <= kept.keys()]))
-    pruned.pre_tokenizer, pruned.decoder = base.pre_tokenizer, decoders.ByteLevel()
-    return pruned
+    return assemble(list(kept), [(left, right) for left, right in merges if {left, right, left + right} <= kept.keys()])
+
+
+def assemble(tokens: list[str], merges: list[tuple[str, str]]) -> Tokenizer:
+    """SmolLM's tokenizer with another vocabulary. It has no special tokens, so no text can produce one."""
+    tokenizer = Tokenizer(models.BPE({token: index for index, token in enumerate(tokens)}, merges))
+    tokenizer.pre_tokenizer = Sequence([Digits(individual_digits=True), ByteLevel(add_prefix_space=False)])
+    tokenizer.decoder = decoders.ByteLevel()
+    return tokenizer
+
+
+def merges_of(tokenizer: Tokenizer) -> list[tuple[str, str]]:
+    return [(left, right) for left, right in json.loads(tokenizer.to_str())["model"]["merges"]]
+
+
+def tokens_of(tokenizer: Tokenizer) -> list[str]:
+    return [tokenizer.id_to_token(index) for index in range(tokenizer.get_vocab_size())]

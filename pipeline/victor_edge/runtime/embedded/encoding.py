@@ -6,7 +6,9 @@ from victor_edge.decisions.text import Passage
 
 CONTEXT_TOKENS = 512
 START, GAP = "start", "gap"
-"""Markers beside those that name passages."""
+_PASSAGES = "message previous asked response error step purpose call result tally input0 input1 input2 input3"
+MARKERS = [START, GAP, *_PASSAGES.split()]
+"""Each has a token. A passage's marker stands before its text."""
 
 
 def encode(passages: list[Passage], tokenize: Callable[[str], list[int]], markers: Mapping[str, int]) -> list[int]:
@@ -21,4 +23,5 @@ def encode(passages: list[Passage], tokenize: Callable[[str], list[int]], marker
                 [*tokens[:head], markers[GAP], *tokens[-tail:]] if head and tail else tokens[:head] or tokens[-tail:]
             )
         ids += [markers[name], *tokens]
-    return ids[:CONTEXT_TOKENS]
+    # Closing the context lets a word tell that it stands near the end.
+    return [*ids[: CONTEXT_TOKENS - 1], markers[START]]

@@ -4,11 +4,13 @@ import base64
 import io
 import json
 from collections.abc import Callable, Mapping
+from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
+from victor_edge.decisions.base import Decision
 from victor_edge.decisions.custom import Declaration
 from victor_edge.runtime.backend import ModelUnavailable
 
@@ -42,6 +44,17 @@ class Manifest(BaseModel):
     declared: list[Declaration] = Field(default_factory=list)
     gates: dict[str, dict[str, float]] = Field(default_factory=dict)
     """By effort and decision: the confidence from which the linear tier answers alone."""
+
+    @classmethod
+    def read(cls, checkpoint: Path) -> "Manifest":
+        return cls.model_validate_json((checkpoint / "manifest.json").read_bytes())
+
+    def write(self, checkpoint: Path) -> None:
+        (checkpoint / "manifest.json").write_text(self.model_dump_json(), encoding="utf-8")
+
+    def serves(self, decision: Decision) -> bool:
+        known = self.moments.get(decision.moment.name, {})
+        return decision.learned and all(question.name in known for question in decision.questions)
 
     def columns(self, moment: str) -> dict[str, slice]:
         columns, start = {}, 0

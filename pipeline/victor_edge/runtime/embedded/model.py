@@ -29,8 +29,7 @@ class EmbeddedModel:
         self.decisions = Decisions(self._manifest.declared)
 
     def serves(self, decision: Decision) -> bool:
-        known = self._manifest.moments.get(decision.moment.name, {})
-        return all(question.name in known for question in decision.questions)
+        return not decision.learned or self._manifest.serves(decision)
 
     def judge(self, decisions: Sequence[Decision], context: Context, deadline: float) -> list[Judgement]:
         if (tiers := self._tiers) is None:

@@ -1,0 +1,1 @@
+"""The pipeline: each stage is a function from files to files."""

@@ -1,0 +1,151 @@
+"""A run's recipe: one section for each stage."""
+
+from pathlib import Path
+from typing import Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from victor_edge.decisions import Decisions
+from victor_edge.decisions.custom import Declaration
+from victor_edge.decisions.names import fold
+from victor_edge.files import InputError
+from victor_edge.files.config import Config, read_yaml
+from victor_edge.runtime.embedded.location import locate
+
+SHIPPED_BASE = "shipped"
+
+
+class DatasetRecipe(Config):
+    train: list[Path] = Field(default_factory=list)
+    """Files and folders of examples."""
+    holdout: list[Path] = Field(default_factory=list)
+    """Examples to evaluate on. Training rows that also stand here are dropped."""
+    validation_share: float = Field(0.08, gt=0, le=0.5)
+    """Of the groups: kept out of training, to calibrate on."""
+    holdout_share: float = Field(0.15, gt=0, le=0.4)
+    """Of the groups, when `holdout` names no files."""
+    task_sources: list[str] = Field(default_factory=list)
+    """Benchmarks whose runs are independent. Their group is an example's id up to `@`, not its source."""
+    most_moments: int | None = Field(None, ge=1)
+    """Train on a sample of this size."""
+
+
+class ShrinkRecipe(Config):
+    base: str = "HuggingFaceTB/SmolLM2-135M"
+    """A SmolLM by name or folder; or one of our GGUFs, or `shipped`, which is taken whole."""
+    layers: int = Field(4, ge=1)
+    """How many of the first layers to keep."""
+    vocabulary: int = Field(8192, ge=512)
+
+
+class TrainingRecipe(Config):
+    epochs: float = Field(1, ge=0)
+    learning_rate: float = Field(5e-4, gt=0)
+    batch_size: int = Field(32, ge=1)
+    """Moments in a step, on each process."""
+    checkpoint_steps: int = Field(100, ge=1)
+
+
+class SftRecipe(TrainingRecipe):
+    lora_rank: int = Field(0, ge=0)
+    """Zero trains all weights."""
+    rationale_weight: float = Field(0.1, ge=0)
+    correction_repeats: int = Field(8, ge=1)
+    """How often a correction is seen in each epoch."""
+    quantized_share: float = Field(0.25, ge=0, le=1)
+    """The last part of training, in which the weights are rounded as Q4_0 will round them."""
+
+
+class DpoRecipe(TrainingRecipe):
+    learning_rate: float = Field(1e-5, gt=0)
+    batch_size: int = Field(16, ge=1)
+    beta: float = Field(0.5, gt=0)
+    searched_moments: int = Field(2000, ge=0)
+    """How many training moments are searched for the student's own mistakes."""
+
+
+class LinearRecipe(Config):
+    inverse_penalty: float = Field(3.0, gt=0)
+    """Logistic regression's C: higher fits the training data more closely."""
+    iterations: int = Field(60, ge=1)
+
+
+class QuantizeRecipe(Config):
+    type: Literal["Q4_0", "Q8_0", "F16"] = "Q4_0"
+    accurate_loss: float = Field(0.001, ge=0, le=1)
+    """The accuracy that `effort: accurate` may lose by letting the linear tier answer."""
+    fast_loss: float = Field(0.008, ge=0, le=1)
+
+
+class Thresholds(Config):
+    """`evaluate` fails unless each one that is set holds."""
+
+    mean: float | None = None
+    decisions: dict[str, float] = Field(default_factory=dict)
+    """The least score of single decisions."""
+    recall: float | None = None
+    """Of each headline label."""
+    fallback: float | None = None
+    ece: float | None = None
+    p95_ms: float | None = None
+    size_mb: float | None = None
+
+
+class EvaluateRecipe(Config):
+    thresholds: Thresholds = Field(default_factory=Thresholds)
+    against: str | None = None
+    """A GGUF, or `shipped`, to compare with."""
+
+
+class PackageRecipe(Config):
+    credits: str = ""
+    """Markdown for the model card about the training data and its licences."""
+
+
+class Recipe(Config):
+    seed: int = 0
+    decisions: list[Declaration] = Field(default_factory=list)
+    """Decisions of your own."""
+    dataset: DatasetRecipe = Field(default_factory=DatasetRecipe)
+    shrink: ShrinkRecipe = Field(default_factory=ShrinkRecipe)
+    sft: SftRecipe = Field(default_factory=SftRecipe)
+    dpo: DpoRecipe = Field(default_factory=DpoRecipe)
+    linear: LinearRecipe = Field(default_factory=LinearRecipe)
+    quantize: QuantizeRecipe = Field(default_factory=QuantizeRecipe)
+    evaluate: EvaluateRecipe = Field(default_factory=EvaluateRecipe)
+    package: PackageRecipe = Field(default_factory=PackageRecipe)
+
+    @model_validator(mode="after")
+    def _names_known_decisions(self) -> Self:
+        decisions = Decisions(self.decisions)
+        for name in self.evaluate.thresholds.decisions:
+            decisions[name]
+        return self
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        return cls.parse(_with_parents(path, ()), path)
+
+    def but(self, section: str, **changes: Any) -> Self:
+        return self.model_copy(update={section: getattr(self, section).model_copy(update=changes)})
+
+
+def model_file(name: str) -> Path | None:
+    """The GGUF that a recipe means by `name`, if it means one."""
+    if name == SHIPPED_BASE:
+        return locate(None)
+    return locate(name) if name.lower().endswith(".gguf") or name.startswith("hf:") else None
+
+
+def _with_parents(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
+    """A recipe `extends` another beside it, and then holds only the keys that differ."""
+    if path.resolve() in children:
+        raise InputError(f"{path}: the recipe extends itself")
+    own = {fold(key): value for key, value in read_yaml(path).items()}
+    if not (parent := own.pop("extends", None)):
+        return own
+    merged = _with_parents(path.parent / str(parent), (*children, path.resolve()))
+    for key, value in own.items():
+        both = isinstance(value, dict) and isinstance(merged.get(key), dict)
+        merged[key] = merged[key] | value if both else value
+    return merged

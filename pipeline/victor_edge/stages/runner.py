@@ -1,0 +1,103 @@
+"""Running a stage: skipped when its inputs are unchanged, resumed after a kill, published only when whole."""
+
+import hashlib
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+from typing import Any
+
+from pydantic_core import to_json
+
+from victor_edge.files.atomic import write_text
+
+Summary = dict[str, Any]
+"""What a stage measured or counted, for the terminal and the model card."""
+
+STAMP = "stage.json"
+_RESUME = ".resume"
+
+
+def run_stage(folder: Path, settings: object, inputs: Iterable[Path], work: Callable[[Path], Summary]) -> Summary:
+    """Calls `work` with a draft folder, which then replaces `folder`.
+
+    The draft keeps what a killed run with the same settings and inputs left in it. Under a launcher every process
+    calls `work`, and the first one keeps the books.
+    """
+    fingerprint = hashlib.sha256(to_json([settings, [list(digests(path).values()) for path in inputs]])).hexdigest()
+    stamp = read_stamp(folder)
+    if stamp.get("fingerprint") == fingerprint and stamp.get("files") == digests(folder):
+        say(f"{folder.name}: up to date")
+        return stamp["summary"]
+
+    draft = folder.with_name(f"{folder.name}.draft")
+    marker = draft / _RESUME
+    _wait_for_other_processes()
+    if is_first_process():
+        resuming = marker.is_file() and marker.read_text() == fingerprint
+        say(f"{folder.name}: {'resuming' if resuming else 'starting'}")
+        if not resuming:
+            shutil.rmtree(draft, ignore_errors=True)
+            write_text(marker, fingerprint)
+    _wait_for_other_processes()
+
+    start = time.monotonic()
+    summary = work(draft)
+    _wait_for_other_processes()
+    if is_first_process():
+        seconds = round(time.monotonic() - start)
+        stamp = {"fingerprint": fingerprint, "files": digests(draft), "seconds": seconds, "summary": summary}
+        write_text(draft / STAMP, json.dumps(stamp, indent=2))
+        _publish(draft, folder)
+        say(f"{folder.name}: done in {seconds} s", *(f"  {key}: {value}" for key, value in summary.items()))
+    _wait_for_other_processes()
+    return summary
+
+
+def read_stamp(folder: Path) -> dict[str, Any]:
+    return json.loads((folder / STAMP).read_bytes()) if (folder / STAMP).is_file() else {}
+
+
+def digests(path: Path) -> dict[str, str]:
+    """The SHA-256 of a file, or of each file in a folder."""
+    files = [file for file in sorted(path.rglob("[!.]*")) if file.is_file() and file.name != STAMP]
+    return {f.relative_to(path).as_posix(): sha256(f) for f in files} if path.is_dir() else {path.name: sha256(path)}
+
+
+def sha256(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def say(*lines: str) -> None:
+    if is_first_process():
+        sys.stderr.write("".join(f"{line}\n" for line in lines))
+
+
+def is_first_process() -> bool:
+    return os.environ.get("RANK", "0") == "0"
+
+
+def processes() -> int:
+    return int(os.environ.get("WORLD_SIZE", "1"))
+
+
+def _wait_for_other_processes() -> None:
+    if processes() > 1:
+        import torch
+        from accelerate import PartialState
+
+        PartialState(cpu=not torch.cuda.is_available()).wait_for_everyone()
+
+
+def _publish(draft: Path, folder: Path) -> None:
+    earlier = folder.with_name(f"{folder.name}.earlier")
+    if folder.exists():
+        shutil.rmtree(earlier, ignore_errors=True)
+        folder.rename(earlier)
+    draft.rename(folder)
+    (folder / _RESUME).unlink()
+    shutil.rmtree(earlier, ignore_errors=True)

@@ -1,0 +1,127 @@
+"""Supervised tuning with TRL: label tokens, and the rationale's words as a second, train-only target."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+from datasets import Dataset
+from peft import LoraConfig, get_peft_model
+from trl import SFTConfig, SFTTrainer
+
+from victor_edge.decisions import Decisions
+from victor_edge.stages.recipe import SftRecipe
+from victor_edge.stages.runner import Summary, is_first_process
+from victor_edge.training import trainers
+from victor_edge.training.rounding import RoundWeights
+from victor_edge.training.rows import Row, read_rows
+from victor_edge.training.student import Student, pad
+
+_SIDE_FIELD_WEIGHT = 0.4
+_MEMBER_WEIGHT = 0.4
+_RATIONALE_TOKENS = 48
+_CENTER_RATE = 0.03
+_EMBEDDING_RATE = 3
+"""Times the learning rate: a word's vector is updated only when the word occurs."""
+
+
+def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> Summary:
+    student = Student.load(start)
+    decisions = Decisions(student.manifest.declared)
+    rows = read_rows(train, decisions)
+    rows += [row for row in rows if row.corrected] * (recipe.correction_repeats - 1)
+    weights = _question_weights(decisions)
+    features = [_features(student, row, weights) for row in rows]
+    lengths = [len(row["input_ids"]) for row in features]
+    order = trainers.schedule(lengths, recipe, seed)
+
+    torch.manual_seed(seed)
+    model = get_peft_model(student.network, _lora(recipe, student)) if recipe.lora_rank else student.network
+    trainer = _Trainer(
+        model,
+        SFTConfig(**trainers.arguments(recipe, seed, out), dataset_kwargs={"skip_prepare_dataset": True}),
+        data_collator=lambda batch: _collate(batch, student.network.config.vocab_size),
+        train_dataset=Dataset.from_list(features).select(order),
+        processing_class=trainers.processing_class(student.tokenizer),
+        # An adapter is merged before it is quantized, so rounding the weights under it would teach nothing.
+        callbacks=[] if recipe.lora_rank else [RoundWeights(student.network, recipe.quantized_share)],
+    )
+    trainer.student, trainer.rationale_weight = student, recipe.rationale_weight
+    # A model that was trained before keeps its center, on which its head depends.
+    trainer.recenter = not student.network.model.center.any()
+    summary = trainers.train(trainer) if order else {}
+    if is_first_process():
+        student.network = model.merge_and_unload() if recipe.lora_rank else model
+        student.save(out)
+        trainers.forget_checkpoints(out)
+    padded = sum(
+        max(lengths[index] for index in order[first : first + recipe.batch_size]) * recipe.batch_size
+        for first in range(0, len(order), recipe.batch_size)
+    )
+    tokens = sum(lengths[index] for index in order)
+    return summary | {"tokens": tokens, "padding": round(1 - tokens / padded, 3) if padded else 0}
+
+
+class _Trainer(SFTTrainer):
+    student: Student
+    rationale_weight: float
+    recenter: bool
+
+    def compute_loss(self, model: torch.nn.Module, inputs: dict[str, torch.Tensor], **_: Any) -> torch.Tensor:
+        """Cross-entropy of each label among its question's labels, and of each rationale word among all words."""
+        step = self.state.global_step
+        recenter = self.recenter * (_CENTER_RATE * (1 - step / self.state.max_steps) if step else 1)
+        logits, targets = model(**inputs, recenter=recenter).logits.float(), inputs["targets"]
+        questions = [entry.tokens for entries in self.student.manifest.moments.values() for entry in entries.values()]
+        words = slice(self.student.network.config.text_tokens)
+        on_labels = sum((targets[:, tokens] * logits[:, tokens].log_softmax(1)).sum() for tokens in questions)
+        on_words = (targets[:, words] * logits[:, words].log_softmax(1)).sum()
+        return -(on_labels + self.rationale_weight * on_words) / len(logits)
+
+    def create_optimizer(self, *_: Any, **__: Any) -> torch.optim.Optimizer:
+        rate, trained = self.args.learning_rate, [(n, p) for n, p in self.model.named_parameters() if p.requires_grad]
+        groups = [
+            {"params": [p for name, p in trained if "embed_tokens" not in name]},
+            {"params": [p for name, p in trained if "embed_tokens" in name], "lr": rate * _EMBEDDING_RATE},
+        ]
+        self.optimizer = torch.optim.AdamW(groups, rate, (self.args.adam_beta1, self.args.adam_beta2), fused=True)
+        return self.optimizer
+
+
+def _question_weights(decisions: Decisions) -> dict[tuple[str, str], float]:
+    return {
+        (decision.moment.name, question.name): (1 if question.field == decision.headline else _SIDE_FIELD_WEIGHT)
+        * (_MEMBER_WEIGHT if question.member else 1)
+        for decision in decisions
+        for question in decision.questions
+    }
+
+
+def _features(student: Student, row: Row, weights: dict[tuple[str, str], float]) -> dict[str, list]:
+    """A row's targets are tokens with weights. None of them stands in its input, where it could be read."""
+    entries = student.manifest.moments[row.moment.name]
+    targets = [
+        (entries[question].tokens[entries[question].labels.index(label)], chance * weights[row.moment.name, question])
+        for question, chances in row.targets.items()
+        for label, chance in chances.items()
+    ]
+    words = student.tokenize(f" {row.rationale}")[:_RATIONALE_TOKENS] if row.rationale else []
+    tokens, shares = zip(*targets, *((word, 1 / len(words)) for word in words), strict=True)
+    return {"input_ids": student.encode(row.passages), "target_ids": list(tokens), "target_weights": list(shares)}
+
+
+def _collate(batch: list[dict[str, list]], vocabulary: int) -> dict[str, torch.Tensor]:
+    targets = torch.zeros(len(batch), vocabulary)
+    for target, row in zip(targets, batch, strict=True):
+        target.index_add_(0, torch.tensor(row["target_ids"]), torch.tensor(row["target_weights"]))
+    return pad([row["input_ids"] for row in batch]) | {"targets": targets}
+
+
+def _lora(recipe: SftRecipe, student: Student) -> LoraConfig:
+    """The marker and label tokens are new, so they are trained whole."""
+    config = student.network.config
+    return LoraConfig(
+        r=recipe.lora_rank,
+        lora_alpha=2 * recipe.lora_rank,
+        target_modules="all-linear",
+        trainable_token_indices=list(range(config.text_tokens, config.vocab_size)),
+    )

@@ -1,0 +1,116 @@
+"""Cut a SmolLM to its first layers and a small vocabulary, and give it a token for each label."""
+
+import math
+from collections import Counter
+from itertools import count
+from pathlib import Path
+
+import numpy as np
+import torch
+from transformers import AutoTokenizer, LlamaForCausalLM
+
+from victor_edge.decisions import Decisions
+from victor_edge.decisions.base import Question
+from victor_edge.decisions.custom import Declaration
+from victor_edge.files import InputError
+from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS, MARKERS
+from victor_edge.runtime.embedded.linear import Linear
+from victor_edge.runtime.embedded.manifest import Manifest, QuestionEntry
+from victor_edge.stages.recipe import ShrinkRecipe, model_file
+from victor_edge.stages.runner import Summary
+from victor_edge.training import vocabulary
+from victor_edge.training.gguf_file import read_gguf
+from victor_edge.training.rows import Row, by_moment, read_rows
+from victor_edge.training.student import Network, Student
+
+# SmolLM's last norm suits its thirtieth layer. This even gain lets a new head learn quickly.
+_FINAL_GAIN = 4.0
+
+Taught = dict[str, dict[Question, Counter[str]]]
+"""By moment and question, how often each label is right."""
+
+
+def shrink(recipe: ShrinkRecipe, declared: list[Declaration], train: Path, out: Path) -> Summary:
+    decisions = Decisions(declared)
+    rows = read_rows(train, decisions)
+    taught = _taught(rows, decisions)
+    if earlier := model_file(recipe.base):
+        student, arrays = read_gguf(earlier)
+    else:
+        labels = sum(len(question.labels) for questions in taught.values() for question in questions)
+        student, arrays = _cut(recipe, rows, reserved=labels + len(MARKERS)), {}
+    before = student.manifest.moments
+    student.manifest = Manifest(
+        markers=student.manifest.markers, moments=_add_labels(student, taught), declared=declared
+    )
+    student.save(out)
+    # The linear tier starts from the earlier model's too, where its columns still mean the same.
+    same = [
+        name
+        for name, entries in student.manifest.moments.items()
+        if _columns(entries) == _columns(before.get(name, {}))
+    ]
+    np.savez(out / "linear.npz", **{k: v for name in same for k, v in Linear.of(name, arrays).arrays(name).items()})
+    config = student.network.config
+    return {
+        "base": earlier.name if earlier else recipe.base,
+        "layers": config.num_hidden_layers,
+        "vocabulary": config.vocab_size,
+        "parameters": student.network.num_parameters(),
+    }
+
+
+def _columns(entries: dict[str, QuestionEntry]) -> list[list[int]]:
+    return [entry.tokens for entry in entries.values()]
+
+
+def _taught(rows: list[Row], decisions: Decisions) -> Taught:
+    taught: Taught = {}
+    for moment, its_rows in by_moment(rows).items():
+        counts = {
+            q: Counter(r.label(q.name) for r in its_rows if q.name in r.targets) for q in decisions.questions(moment)
+        }
+        taught[moment.name] = {question: labels for question, labels in counts.items() if labels}
+    return taught
+
+
+def _cut(recipe: ShrinkRecipe, rows: list[Row], reserved: int) -> Student:
+    base = LlamaForCausalLM.from_pretrained(recipe.base, dtype=torch.float32)
+    config = base.config
+    if recipe.layers > config.num_hidden_layers:
+        raise InputError(f"shrink.layers: {recipe.base} has only {config.num_hidden_layers}")
+    full = AutoTokenizer.from_pretrained(recipe.base).backend_tokenizer
+    texts = (f" {text}" for row in rows for text in [*(passage.text for passage in row.passages), row.rationale])
+    tokenizer = vocabulary.prune(full, texts, recipe.vocabulary - reserved)
+
+    embeddings = base.get_input_embeddings().weight.data
+    kept = [full.token_to_id(token) for token in vocabulary.tokens_of(tokenizer)]
+    vectors = [embeddings.mean(0) if index is None else embeddings[index] for index in kept]
+    vectors += [embeddings[full.encode(f" {name}").ids].mean(0) for name in MARKERS]
+    config.update({"num_hidden_layers": recipe.layers, "vocab_size": len(vectors), "text_tokens": len(kept)})
+    config.update({"is_causal": False, "use_cache": False, "max_position_embeddings": CONTEXT_TOKENS})
+    network = Network(config)
+    network.model.layers.load_state_dict(base.model.layers[: recipe.layers].state_dict())
+    network.get_input_embeddings().weight.data = torch.stack(vectors)
+    network.model.norm.weight.data.fill_(_FINAL_GAIN)
+    return Student(network, tokenizer, Manifest(markers=dict(zip(MARKERS, count(len(kept)))), moments={}))
+
+
+def _add_labels(student: Student, taught: Taught) -> dict[str, dict[str, QuestionEntry]]:
+    """A new label starts with no opinion but its share of the data."""
+    network, moments, shares = student.network, {name: {} for name in taught}, []  # type: ignore[var-annotated]
+    for moment, questions in taught.items():
+        for question, counts in questions.items():
+            entry = student.manifest.moments.get(moment, {}).get(question.name)
+            if not entry or entry.labels != list(question.labels):
+                first = network.config.vocab_size + len(shares)
+                entry = QuestionEntry(
+                    labels=list(question.labels), tokens=list(range(first, first + len(question.labels)))
+                )
+                shares += [math.log((counts[label] + 1) / (counts.total() + 1)) for label in question.labels]
+            moments[moment][question.name] = entry
+    if shares:
+        network.resize_token_embeddings(network.config.vocab_size + len(shares), mean_resizing=False)
+        network.lm_head.weight.data[-len(shares) :] = 0
+        network.lm_head.bias.data[-len(shares) :] = torch.tensor(shares)
+    return moments

@@ -1,0 +1,67 @@
+"""Turning logits into honest probabilities, and deciding when the linear tier may answer alone."""
+
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy import optimize, special
+
+from victor_edge.decisions.base import Decision
+from victor_edge.runtime.embedded.linear import Floats
+from victor_edge.runtime.embedded.manifest import Calibration, Manifest
+from victor_edge.runtime.embedded.model import believe
+from victor_edge.training.rows import Row
+
+_LEAST_ROWS_FOR_A_GATE = 20
+_GATES = [round(0.6 + step / 100, 2) for step in range(40)]
+_PULL_TO_DEFAULT = 2.0
+"""Keeps a handful of validation rows, all answered rightly, from making the model certain of everything."""
+
+
+class Reading(NamedTuple):
+    row: Row
+    linear: Floats
+    network: Floats
+
+
+def calibrate(manifest: Manifest, readings: list[Reading]) -> None:
+    default = Calibration()
+    for moment, entries in manifest.moments.items():
+        for question, columns in manifest.columns(moment).items():
+            known = [r for r in readings if r.row.moment.name == moment and question in r.row.targets]
+            if not known:
+                continue
+            targets = np.stack([reading.row.vector(manifest)[columns] for reading in known])
+            tiers = np.stack([[reading.linear[columns], reading.network[columns]] for reading in known], axis=1)
+            linear, network = _scales(tiers, targets, default.blend)
+            entries[question].calibration = Calibration(
+                linear=_scales(tiers[:1], targets, (default.linear,))[0],
+                network=_scales(tiers[1:], targets, (default.network,))[0],
+                blend=(linear, network),
+            )
+
+
+def gate(manifest: Manifest, decision: Decision, readings: list[Reading], allowed_loss: float) -> float | None:
+    """The lowest confidence from which the linear tier may answer, if there is one.
+
+    The loss is the one that the blend expects, which is far less noisy than a count of a few changed answers.
+    """
+    asked = [r for r in readings if r.row.moment is decision.moment and decision.questions[0].name in r.row.targets]
+    if len(asked) < _LEAST_ROWS_FOR_A_GATE:
+        return None
+    confidences, losses = np.zeros((2, len(asked)))
+    for index, (_, linear, network) in enumerate(asked):
+        alone, blend = believe(manifest, decision, linear), believe(manifest, decision, linear, network)
+        chosen = {q.name: max(q.labels, key=alone[q.name].__getitem__) for q in decision.headline_questions}
+        confidences[index] = decision.confidence(alone)
+        losses[index] = decision.confidence(blend) - fmean(blend[name][label] for name, label in chosen.items())
+    return next((least for least in _GATES if losses[confidences >= least].sum() <= allowed_loss * len(asked)), None)
+
+
+def _scales(tiers: NDArray, targets: NDArray, default: tuple[float, ...]) -> list[float]:
+    def loss(scales: NDArray) -> float:
+        log_chances = special.log_softmax(np.tensordot(scales, tiers, 1), axis=1)
+        return _PULL_TO_DEFAULT * ((scales - default) ** 2).sum() - (targets * log_chances).sum()
+
+    return optimize.minimize(loss, default, bounds=[(0, None)] * len(default)).x.tolist()

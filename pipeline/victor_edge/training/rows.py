@@ -1,0 +1,62 @@
+"""Training rows: one for each moment, with all that is known about it."""
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from victor_edge.decisions import Decisions
+from victor_edge.decisions.base import Labels, Moment
+from victor_edge.decisions.text import Passage, squeeze
+from victor_edge.files.examples import read_examples
+from victor_edge.runtime.embedded.manifest import Manifest
+
+
+@dataclass
+class Row:
+    moment: Moment
+    passages: list[Passage]
+    targets: dict[str, dict[str, float]] = field(default_factory=dict)
+    """For each question that is answered, the probability of each label that has any."""
+    rejected: Labels = field(default_factory=dict)
+    """The wrong labels that corrections name."""
+    rationale: str = ""
+    corrected: bool = False
+
+    def label(self, question: str) -> str:
+        return max(self.targets[question], key=self.targets[question].__getitem__)
+
+    def vector(self, manifest: Manifest) -> NDArray[np.float32]:
+        """The targets in the order of the moment's columns, with zeros for a question that is not answered."""
+        entries = manifest.moments[self.moment.name].items()
+        return np.array([self.targets.get(q, {}).get(x, 0) for q, entry in entries for x in entry.labels], np.float32)
+
+
+def read_rows(path: Path, decisions: Decisions) -> list[Row]:
+    """Reads a split that the dataset stage wrote, where the examples of a moment stand together."""
+    rows: list[Row] = []
+    for (moment, context), examples in groupby(
+        read_examples([path], decisions), lambda e: (e.decision.moment, e.context)
+    ):
+        row = Row(moment, moment.render(context))
+        for example in examples:
+            labels = example.labels
+            row.targets |= {question: {label: 1.0} for question, label in labels.items()}
+            row.targets |= {question: dict(chances) for question, chances in (example.beliefs or {}).items()}
+            wrong = example.decision.labels(example.rejected or {})
+            row.rejected |= {
+                question: label for question, label in wrong.items() if labels.get(question, label) != label
+            }
+            row.rationale = row.rationale or squeeze(example.rationale or "")
+            row.corrected |= example.is_correction
+        rows.append(row)
+    return rows
+
+
+def by_moment(rows: list[Row]) -> dict[Moment, list[Row]]:
+    grouped: dict[Moment, list[Row]] = {}
+    for row in rows:
+        grouped.setdefault(row.moment, []).append(row)
+    return grouped

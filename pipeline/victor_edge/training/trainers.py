@@ -1,0 +1,86 @@
+"""What the SFT and DPO stages share in driving TRL."""
+
+import math
+import random
+import shutil
+from pathlib import Path
+from typing import Any
+
+import torch
+from tokenizers import Tokenizer
+from transformers import PreTrainedTokenizerFast, Trainer
+
+from victor_edge.stages.recipe import TrainingRecipe
+from victor_edge.stages.runner import processes
+
+_CHECKPOINTS = ".checkpoints"
+_SORTED_TOGETHER = 40
+
+
+def arguments(recipe: TrainingRecipe, seed: int, out: Path) -> dict[str, Any]:
+    """For a data set that is already in the order of `schedule`."""
+    gpu = torch.cuda.is_available()
+    return {
+        "output_dir": str(out / _CHECKPOINTS),
+        "num_train_epochs": 1,
+        "train_sampling_strategy": "sequential",
+        "per_device_train_batch_size": recipe.batch_size,
+        "learning_rate": recipe.learning_rate,
+        "lr_scheduler_type": "linear",
+        "warmup_steps": 0.05,
+        "adam_beta2": 0.98,
+        "seed": seed,
+        # TRL's defaults for these three make a CPU many times slower.
+        "use_cpu": not gpu,
+        "bf16": gpu and torch.cuda.is_bf16_supported(),
+        "activation_checkpointing": False,
+        "dataloader_pin_memory": gpu,
+        "ddp_find_unused_parameters": False,
+        "remove_unused_columns": False,
+        "max_length": None,
+        "save_steps": recipe.checkpoint_steps,
+        "save_total_limit": 2,
+        "logging_steps": recipe.checkpoint_steps,
+        "report_to": "none",
+    }
+
+
+def schedule(lengths: list[int], recipe: TrainingRecipe, seed: int) -> list[int]:
+    """The rows of all epochs in training order: whole batches of like length, which need little padding, shuffled."""
+    generator, size = random.Random(seed), recipe.batch_size * processes()
+    wanted = math.ceil(len(lengths) * recipe.epochs / size) * size
+    order: list[int] = []
+    while len(order) < wanted:
+        order += generator.sample(range(len(lengths)), len(lengths))
+    # Within one epoch, or a row's copies would share a batch.
+    window = size * max(1, min(_SORTED_TOGETHER, len(lengths) // size))
+    scheduled = []
+    for start in range(0, wanted, window):
+        alike = sorted(order[start : min(start + window, wanted)], key=lengths.__getitem__)
+        batches = [alike[first : first + size] for first in range(0, len(alike), size)]
+        scheduled += [index for batch in generator.sample(batches, len(batches)) for index in batch]
+    return scheduled
+
+
+def processing_class(tokenizer: Tokenizer) -> PreTrainedTokenizerFast:
+    """TRL insists on a tokenizer with these tokens, though it is given ids."""
+    filler = tokenizer.id_to_token(0)
+    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token=filler, eos_token=filler)
+
+
+def train(trainer: Trainer) -> dict[str, Any]:
+    """Goes on from the last whole checkpoint, if a killed run left one."""
+    folder = Path(trainer.args.output_dir)
+    # The state file is the last that a checkpoint writes.
+    whole = [
+        state.parent
+        for state in folder.glob("checkpoint-*/trainer_state.json")
+        if state.read_bytes()[-2:].strip() == b"}"
+    ]
+    latest = max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
+    result = trainer.train(resume_from_checkpoint=latest and str(latest))
+    return {"steps": result.global_step} | ({"resumed from": latest.name} if latest else {})
+
+
+def forget_checkpoints(out: Path) -> None:
+    shutil.rmtree(out / _CHECKPOINTS, ignore_errors=True)

@@ -56,7 +56,11 @@ class _ChatModel:
         judged.add_done_callback(lambda _: self._slots.release())
         try:
             return judged.result(_seconds_to(deadline))
-        except Failure as error:
+        except Unanswered:
+            _seconds_to(deadline)  # The request's own timeout may fire first.
+            raise
+        except (Busy, Refused) as error:
+            # Only these let the provider turn to the cloud. A slow or bad answer keeps the text here.
             raise ModelUnavailable(f"{self._kind}: {error}") from None
 
     def close(self) -> None:

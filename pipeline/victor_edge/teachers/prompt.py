@@ -58,7 +58,8 @@ class Form:
 
     def read(self, reply: Reply) -> Filled:
         """Raises Unusable. Some servers ignore the schema, so nothing is taken on trust."""
-        answer, labels = read_object(reply, self.schema), {}
+        answer = read_object(reply, self.schema)
+        labels: Labels = {}
         try:
             for decision in self.decisions:
                 output = {field: _members(answer[field]) for field in decision.fields if field in answer}

@@ -31,6 +31,10 @@ class Busy(Failure):
         self.wait = wait
 
 
+class Unreachable(Busy):
+    """No connection could be made."""
+
+
 class Unanswered(Busy):
     """The request was sent, and its reply was late or cut off."""
 
@@ -61,7 +65,7 @@ def from_transport(error: BaseException, address: object) -> Failure:
     """`error` is from httpx, or from the fork of it that the cloud SDKs use."""
     name = type(error).__name__
     if name in ("ConnectError", "ConnectTimeout", "UnsupportedProtocol"):
-        return Busy(f"cannot connect to {redact(str(address))}")
+        return Unreachable(f"cannot connect to {redact(str(address))}")
     return Unanswered("no reply in time" if "Timeout" in name else f"the connection broke ({name})")
 
 

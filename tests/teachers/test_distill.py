@@ -1,0 +1,218 @@
+import json
+import subprocess
+import sys
+import threading
+
+import pytest
+from click.testing import CliRunner
+
+from teachers.chat_server import Turn, schema_of, until
+from victor_edge import EdgeModelProvider, EdgeSettings
+from victor_edge.cli import main
+from victor_edge.decisions import BUILT_IN, Decisions
+from victor_edge.decisions.custom import Declaration
+from victor_edge.files import InputError
+from victor_edge.files.lines import write_objects
+from victor_edge.runtime.embedded.location import SHIPPED
+from victor_edge.stages.distill import DistillRecipe, distill
+
+ERRORS = ["read ECONNRESET", "purple monkey", "429 rate limit exceeded, retry in 2s", "SyntaxError: invalid syntax"]
+TICKET = Declaration(name="ticket", description="Who handles it.", inputs=["text"], labels={"pay": "Money.", "bug": ""})
+PRICES = {"input_price": 10, "output_price": 100}  # Each answer of the server then costs two cents.
+
+
+def line(decision, context, **rest):
+    return {"decision_type": decision, "input": context, **rest}
+
+
+def asked(server):
+    return [json.loads(request["messages"][-1]["content"]) for request in server.requests]
+
+
+@pytest.fixture
+def errors(tmp_path):
+    write_objects(path := tmp_path / "errors.jsonl", [line("ERROR_CLASSIFICATION", text) for text in ERRORS])
+    return path
+
+
+@pytest.mark.parametrize("teacher", ["anthropic:m", "openai:m", "ollama:m:8b"])
+def test_one_request_labels_every_decision_of_a_moment(run, server, teacher):
+    learned = [decision for decision in BUILT_IN if decision.learned]
+    examples, _ = run([line(d.name, "some text", id="7", group="g") for d in learned], teacher)
+    assert len(server.requests) == len({decision.moment for decision in learned}) == 4
+    assert [example.decision for example in examples] == learned
+    for example in examples:
+        assert list(example.output.keys() ^ example.decision.fields) == []
+        assert (example.rationale, example.id, example.group, example.beliefs) == ("why", "7", "g", None)
+        assert example.origin == f"teacher:{teacher}"
+    for request in server.requests:
+        schema = schema_of(request)
+        assert request["model"] == teacher.partition(":")[2] and "temperature" not in request
+        assert schema["required"][0] == "rationale" and schema["additionalProperties"] is False
+
+
+def test_ollama_is_told_not_to_think_or_stream(run, server):
+    run(["a"], "ollama:m", max_tokens=99)
+    run(["a"], "ollama:gpt-oss:20b")
+    plain, thinker = server.requests
+    assert (plain["think"], plain["stream"], thinker["think"]) == (False, False, "low")
+    assert plain["options"] == {"temperature": 0, "num_predict": 99}
+
+
+def test_without_a_teacher_only_labelled_examples_pass(run, server):
+    partial = line("TASK_CLASSIFICATION", "fix it", output={"task_type": "action"})
+    examples, summary = run(["a", partial], teacher=None)
+    assert [example.output for example in examples] == [{"task_type": "action"}]
+    assert summary["left out, unlabelled"] == 1 and not server.requests
+
+
+def test_labelled_examples_corrections_and_settled_moments_are_not_asked_about(run, server):
+    lines = [
+        line("ERROR_CLASSIFICATION", "a", output="retryable", origin="log"),
+        line("TASK_CLASSIFICATION", "b", output="edit", origin="correction"),
+        line("STAGE_TRANSITION", {"steps": []}),
+        line("TOOL_SELECTION", "c"),
+    ]
+    examples, _ = run(lines)
+    assert [(*e.output.values(), e.origin) for e in examples] == [
+        ("retryable", "log"),
+        ("edit", "correction"),
+        ("initial", "rule"),
+    ]
+    assert not server.requests
+
+
+def test_proven_fields_outrank_the_teacher(run):
+    lines = [
+        line("TASK_CLASSIFICATION", "a", output={"task_type": "search"}, origin="log"),
+        line("COMPLETION_DETECTION", "b", output={"is_complete": False}),
+    ]
+    (task, completion), summary = run(lines, votes=2)
+    assert (task.output["task_type"], task.output["complexity"]) == ("search", "simple")
+    assert "task_type" not in task.beliefs and task.rationale is None and task.origin == "teacher:openai:m+log"
+    assert completion.output == {"is_complete": False} and not completion.beliefs
+    assert summary["disputed"] == 2
+
+
+def test_votes_become_beliefs_and_the_winner_gives_the_rationale(run, server):
+    votes = [("stuck", "odd"), ("done", "usual"), ("done", "usual"), ("done", "usual")]
+    server.script = [Turn({"phase": phase, "rationale": why}) for phase, why in votes]
+    (example,), _ = run([line("COMPLETION_DETECTION", "a")], "ollama:m", votes=4)
+    assert example.beliefs == {"phase": {"done": 0.75, "stuck": 0.25}, "is_complete": {"true": 0.75, "false": 0.25}}
+    assert (example.output, example.rationale) == ({"is_complete": True, "phase": "done"}, "usual")
+    assert server.requests[0]["options"]["temperature"] > 0
+
+
+def test_a_declared_decision_is_asked_in_its_own_words(run, server):
+    server.script = [Turn({"label": "bug"})]
+    (example,), _ = run([line("ticket", "it crashes")], decisions=Decisions([TICKET]))
+    assert example.output == {"label": "bug"}
+    assert "Who handles it. One of: pay, bug. pay: Money." in server.requests[0]["messages"][0]["content"]
+
+
+def test_secrets_stay_here_and_huge_texts_are_cut(run, server):
+    key = "sk-proj-" + "Ab1" * 12
+    step = {"tool": "sh", "arguments": {"password": "hunter2"}, "result": f"\ud800\0 {key} {'x ' * 50_000} the end"}
+    (example,), _ = run([line("STAGE_TRANSITION", {"steps": [step]})])
+    sent = json.dumps(asked(server))
+    assert "Ab1" not in sent and "hunter2" not in sent and "the end" in sent and len(sent) < 6500
+    assert key in example.context.steps[0].result
+
+
+def test_spending_stays_under_the_cap_and_the_next_run_goes_on(run, server):
+    lines, limits = [f"error {n}" for n in range(12)], {"max_tokens": 100, "concurrency": 8, **PRICES}
+    first, summary = run(lines, max_cost=0.1, **limits)
+    assert 0 < len(first) == len(server.requests) <= 5 and "stopped" in summary
+    assert summary["dollars"] == pytest.approx(0.02 * len(first))
+    assert len(run(lines, max_cost=0, **limits)[0]) == len(first)
+    assert len(run(lines, **limits)[0]) == len(server.requests) == 12
+
+
+def test_concurrency_is_used_and_bounded(run, server):
+    together, slots = threading.Barrier(3, timeout=30), threading.Semaphore(3)
+
+    def respond(request):
+        if not slots.acquire(blocking=False):
+            return Turn(status=401)
+        together.wait()
+        slots.release()
+        return Turn()
+
+    server.respond = respond
+    assert len(run([f"error {n}" for n in range(9)], concurrency=3)[0]) == 9
+
+
+def test_a_killed_run_pays_again_only_for_the_request_in_flight(server, errors, tmp_path):
+    server.script = [Turn(), Turn(), Turn(hang=True)]
+    options = ["distill", str(errors), f"--out={tmp_path / 'out.jsonl'}", "--teacher=ollama:m", "--concurrency=1"]
+    options.append(f"--base-url={server.url}")
+    with subprocess.Popen([sys.executable, "-m", "victor_edge", *options]) as process:
+        try:
+            until(lambda: len(server.requests) == 3)
+        finally:
+            process.kill()
+    assert "cached answers: 2" in CliRunner().invoke(main, options).output
+    assert len(server.requests) == 5
+
+
+def test_a_dry_run_needs_no_key_and_sends_nothing(server, errors, monkeypatch):
+    monkeypatch.delenv("ANTHROPIC_API_KEY")
+    options = ["--teacher=Anthropic:m", f"--base-url={server.url}", "--votes=3", "--dry-run"]
+    report = dict(
+        x.split(": ") for x in CliRunner().invoke(main, ["distill", str(errors), *options]).output.splitlines()
+    )
+    assert report["requests"] == "12" and "assumed" in report["prices"] and not server.requests
+    assert 0 < float(report["dollars, about"]) < float(report["dollars, at most"])
+
+
+@pytest.mark.parametrize(
+    ("option", "message"),
+    [
+        ("--teacher=antropic:m", "did you mean 'anthropic'"),
+        ("--teacher=gpt-5", "KIND:MODEL"),
+        ("--teacher=local:absent.gguf", "no such model file"),
+        ("--votes=0", "votes"),
+    ],
+)
+def test_a_bad_option_is_explained(errors, option, message):
+    result = CliRunner().invoke(main, ["distill", str(errors), option, "--dry-run"])
+    assert result.exit_code == 1 and message in result.output
+
+
+def test_the_output_may_not_replace_an_input(errors):
+    with pytest.raises(InputError, match="one of the inputs"):
+        distill(DistillRecipe(), BUILT_IN, [errors.parent], errors)
+
+
+def test_the_recipe_imports_nothing_heavy():
+    heavy = {"torch", "anthropic", "openai", "ollama", "httpx", "llama_cpp", "tqdm"}
+    code = f"import sys, victor_edge.stages.distill; sys.exit(sorted({heavy} & set(sys.modules)) or 0)"
+    subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def classify(effort):
+    with EdgeModelProvider(EdgeSettings(effort=effort, confidence_threshold=0, timeout_ms=60_000)) as edge:
+        return {text: edge.classify_sync("ERROR_CLASSIFICATION", text) for text in ERRORS}
+
+
+def test_the_students_doubts_are_asked_about_first(run, server):
+    results = classify("fast")
+    examples, _ = run(ERRORS, most_moments=3)
+    doubtful = sorted(ERRORS, key=lambda text: results[text].confidence)[:3]
+    assert [record["error_message"] for record in asked(server)] == doubtful != ERRORS[:3]
+    assert [example.context.error_message for example in examples] == [text for text in ERRORS if text in doubtful]
+
+
+def test_a_local_teacher_writes_its_probabilities(run, server):
+    examples, _ = run(ERRORS, f"local:{SHIPPED}")
+    for example, result in zip(examples, classify("network").values(), strict=True):
+        label = result.output.error_type
+        assert example.output == {"error_type": label} and example.origin == "teacher:local:victor-edge.gguf"
+        assert example.beliefs["error_type"][label] == pytest.approx(result.confidence, abs=1e-3)
+    again, summary = run(ERRORS, f"local:{SHIPPED}")
+    assert again == examples and summary["cached answers"] == 4 and not server.requests
+
+
+def test_a_local_teacher_refuses_a_decision_that_it_never_learned(run):
+    with pytest.raises(InputError, match="not trained for TICKET"):
+        run([line("ticket", "a")], f"local:{SHIPPED}", decisions=Decisions([TICKET]))

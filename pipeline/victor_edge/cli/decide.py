@@ -1,26 +1,43 @@
 """Commands that answer decisions."""
 
 import json
+import logging
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import wraps
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, NamedTuple, get_args
 
 import click
 
 from victor_edge import EdgeModelProvider, EdgeSettings
+from victor_edge.decisions.base import Context
 from victor_edge.decisions.names import explain
 from victor_edge.files import InputError
 from victor_edge.files.examples import parse_question
-from victor_edge.files.lines import parse_object, read_lines
+from victor_edge.files.lines import STDIN, parse_object, read_lines
+from victor_edge.runtime.provider import logger
 from victor_edge.runtime.settings import Effort
+from victor_edge.runtime.size import check_size
+
+_PATIENT_MS = 60_000
+"""Nothing waits on these commands as an agent does, so a busy moment must not turn an answer into a guess."""
+
+
+class _Question(NamedTuple):
+    decision: str
+    context: Context
+
+
+class _ToStderr(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        click.echo(f"Warning: {record.getMessage()}", err=True)
 
 
 def with_provider(command: Callable[..., None]) -> Callable[..., None]:
     """Adds the options that choose a model, and passes the command a provider that has loaded it."""
 
-    @click.option("--model", help="A GGUF in place of the shipped model.")
+    @click.option("--model", help="A GGUF or hf:owner/name, in place of the shipped model.")
     @click.option("--effort", type=click.Choice(get_args(Effort), case_sensitive=False), help="[default: accurate]")
     @click.option("--threads", type=click.IntRange(1, 64), help="[default: 2]")
     @click.option("--cache-ttl", type=click.FloatRange(0), help="Seconds; 0 turns the cache off.  [default: 120]")
@@ -30,10 +47,16 @@ def with_provider(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: options.pop(name) for name in ("model", "effort", "threads", "cache_ttl")}
         saved = EdgeSettings.from_yaml(settings) if settings else EdgeSettings()
         chosen = {name: value for name, value in given.items() if value is not None}
-        with EdgeModelProvider(saved.model_copy(update=chosen)) as edge:
-            if edge.load_error:
-                raise InputError(edge.load_error)
-            command(edge, **options)
+        with EdgeModelProvider(EdgeSettings.parse(saved.model_dump(exclude_unset=True) | chosen, "options")) as edge:
+            # What the library only warns of at the start (a bad model, log or setting) stops a command.
+            if edge.load_error or edge.warnings:
+                raise InputError(edge.load_error or edge.warnings[0].removesuffix("; falling back"))
+            logger.addHandler(handler := _ToStderr())
+            try:
+                command(edge, **options)
+                edge.flush()
+            finally:
+                logger.removeHandler(handler)
 
     return run
 
@@ -46,16 +69,50 @@ def decide(edge: EdgeModelProvider, file: Path) -> None:
 
     A bad line gets {"error"} in its place, and the exit status is then 1.
     """
-    failed = False
+    failed, whole = False, file != STDIN and file.is_file()
+    for batch in _batches(_questions(edge, file), whole):
+        if isinstance(batch, str):
+            answers, failed = [{"error": batch}], True
+        else:
+            results = edge.classify_many_sync([asked.decision for asked in batch], batch[0].context, _patience(edge))
+            answers = [result.line() for result in results]
+        sys.stdout.writelines(json.dumps(answer) + "\n" for answer in answers)
+        if not whole:
+            sys.stdout.flush()
+    sys.stdout.flush()
+    sys.exit(int(failed))
+
+
+def _questions(edge: EdgeModelProvider, file: Path) -> Iterator[_Question | str]:
+    """Each line's question, or what is wrong with it."""
     for number, line in read_lines(file):
         try:
             decision, context = parse_question(parse_object(line), edge.decisions)
-            answer = edge.classify_sync(decision.name, context).line()
+            check_size(context)
+            yield _Question(decision.name, context)
         except ValueError as error:
-            answer, failed = {"error": f"line {number}: {explain(error)}"}, True
-        sys.stdout.write(json.dumps(answer) + "\n")
-        sys.stdout.flush()
-    sys.exit(int(failed))
+            yield f"line {number}: {explain(error)}"
+
+
+def _batches(questions: Iterator[_Question | str], read_ahead: bool) -> Iterator[list[_Question] | str]:
+    """Neighbours about one moment share a pass. A pipe is not read ahead: its writer may await the answer."""
+    batch: list[_Question] = []
+    for asked in questions:
+        if batch and (isinstance(asked, str) or asked.context != batch[0].context or asked in batch):
+            yield batch
+            batch = []
+        if isinstance(asked, str):
+            yield asked
+        elif read_ahead:
+            batch.append(asked)
+        else:
+            yield [asked]
+    if batch:
+        yield batch
+
+
+def _patience(edge: EdgeModelProvider) -> float:
+    return max(edge.settings.timeout_ms, _PATIENT_MS)
 
 
 @click.command()
@@ -70,9 +127,10 @@ def ask(edge: EdgeModelProvider, decision: str, text: str) -> None:
     named = [known.name for known in edge.decisions if known.name.startswith(decision.upper().replace("-", "_"))]
     try:
         asked = edge.decisions[named[0] if len(named) == 1 else decision]
-        result = edge.classify_sync(asked.name, asked.moment.parse(_context(text, asked.moment.main_field)))
+        check_size(context := asked.moment.parse(_context(text, asked.moment.main_field)))
     except ValueError as error:
         raise InputError(explain(error)) from None
+    result = edge.classify_sync(asked.name, context, _patience(edge))
     for field, value in result.output.model_dump(exclude={"confidence"}).items():
         click.echo(f"{field}: {', '.join(value) if isinstance(value, list) else value}")
     doubt = ", unsure" if result.unsure else ""

@@ -44,8 +44,8 @@ class Chain:
         if wanted := [d for d in decisions if d not in outcomes and self._settings.of(d.name).enabled]:
             judgements, failure = self._judge(wanted, context, deadline)
             for d in wanted:
-                answer, source = self._weigh(d, context, judgements.get(d))
-                outcomes[d] = Outcome(answer, source, None if d in judgements and source != "cloud" else failure)
+                by_edge = d in judgements and judgements[d].source != "cloud"
+                outcomes[d] = Outcome(*self._weigh(d, context, judgements.get(d)), None if by_edge else failure)
         for d in decisions:
             answer, source, error = outcomes.get(d) or Outcome(d.guess(context), "heuristic")
             outcomes[d] = Outcome(within_limits(answer, context, self._settings), source, error)
@@ -78,10 +78,9 @@ class Chain:
             # A model that is slow, or trips over one input, is not unavailable: the text stays on this machine.
             return {}, self._failed(error)
         try:
-            judgements = _ask(cloud, decisions, context, deadline) if (cloud := self._cloud) else {}
+            return _ask(cloud, decisions, context, deadline) if (cloud := self._cloud) else {}, failure
         except Exception as error:
             return {}, f"{failure}; {self._failed(error, 'cloud_fallback: ')}"
-        return {decision: judged._replace(source="cloud") for decision, judged in judgements.items()}, failure
 
     def _weigh(self, decision: Decision, context: Context, judgement: Judgement | None) -> tuple[Answer, Source]:
         if judgement is None:

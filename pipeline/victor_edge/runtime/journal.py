@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import IO
 
+from filelock import FileLock
+
 from victor_edge.files import InputError
 from victor_edge.files.atomic import replacing
 
@@ -51,8 +53,6 @@ class Journal:
 
     @contextmanager
     def _locked(self) -> Iterator[None]:
-        from filelock import FileLock
-
         self.check()
         self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with FileLock(self.path.with_name(f".{self.path.name}.lock"), _LOCK_SECONDS, mode=0o600):

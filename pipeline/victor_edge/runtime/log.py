@@ -98,3 +98,13 @@ def _taught(number: int, record: Record, later: dict[str, Record], decisions: De
 
 def _differ(ours: object, right: object) -> bool:
     return set(ours) != set(right) if isinstance(ours, list) and isinstance(right, list) else ours != right
+
+
+def host_agrees(record: Record, decisions: Decisions = BUILT_IN) -> bool | None:
+    """Whether a shadowed host gave our headline. None if there was no host, or it answered in other terms."""
+    try:
+        ours = record["answer"][headline := decisions[record["decision_type"]].headline]
+        theirs = parse_example(record | {"output": record["host"]}, decisions).output[headline]
+        return not _differ(ours, theirs)
+    except (KeyError, ValueError, TypeError):
+        return None

@@ -59,7 +59,8 @@ class Recorder:
                 raise OverflowError("records come faster than they can be written")
             # A wide cut for now: a secret that is cut in two would no longer be recognized.
             self._waiting.append((kind, decision_id, time.time(), _excerpt(fields, 8 * _KEPT_CHARS)))
-            self._wake()
+            # A process waits for its last records, but once it is leaving, new writers must not hold it up.
+            self._wake(daemon=not threading.main_thread().is_alive())
         except Exception as error:
             self._warn(f"a record was not logged: {error}")
 
@@ -93,12 +94,10 @@ class Recorder:
         self._waiting: deque[tuple[str, str | None, float, Record]] = deque()
         self._awake, self._flushing = threading.Lock(), threading.Lock()
 
-    def _wake(self) -> None:
+    def _wake(self, daemon: bool) -> None:
         if self._waiting and self._awake.acquire(blocking=False):
             try:
-                # A process waits for its last records, but once it is leaving, new writers must not hold it up.
-                leaving = not threading.main_thread().is_alive()
-                threading.Thread(target=self._write, name="victor-edge-log", daemon=leaving).start()
+                threading.Thread(target=self._write, name="victor-edge-log", daemon=daemon).start()
             except RuntimeError:
                 self._awake.release()  # No thread to be had: the next record or the exit tries again.
 
@@ -106,7 +105,10 @@ class Recorder:
         time.sleep(_PAUSE_SECONDS)  # Lets the decision return first, and gathers its neighbours into one write.
         self.flush()
         self._awake.release()
-        self._wake()
+        if threading.main_thread().is_alive():
+            self._wake(daemon=False)
+        else:
+            self.flush()  # A child of `multiprocessing` runs no exit handlers.
 
     def _find(self, decision_id: str) -> Record | None:
         mark = f'"id": {json.dumps(decision_id)}'.encode()

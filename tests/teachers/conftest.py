@@ -28,7 +28,9 @@ def run(server, tmp_path):
         source, out = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
         error = {"decision_type": "ERROR_CLASSIFICATION"}
         write_objects(source, [error | {"input": line} if isinstance(line, str) else line for line in lines])
-        recipe = DistillRecipe(**{"teacher": teacher, "base_url": server.url, "concurrency": 1} | settings)
+        recipe = DistillRecipe(
+            **{"teacher": teacher, "base_url": server.url, "concurrency": 1, "threads": 1} | settings
+        )
         summary = distill(recipe, decisions, [source], out)
         return list(read_examples([out], decisions)), summary
 

@@ -191,7 +191,7 @@ def test_the_recipe_imports_nothing_heavy():
 
 
 def classify(effort):
-    with EdgeModelProvider(EdgeSettings(effort=effort, confidence_threshold=0, timeout_ms=60_000)) as edge:
+    with EdgeModelProvider(EdgeSettings(effort=effort, threads=1, confidence_threshold=0, timeout_ms=60_000)) as edge:
         return {text: edge.classify_sync("ERROR_CLASSIFICATION", text) for text in ERRORS}
 
 

@@ -1,47 +1,63 @@
 """Taking keys, tokens, e-mail addresses and home directories out of text, in time linear in its length."""
 
 import re
+import string
 from typing import Any
 
 SECRET = "[redacted]"
 EMAIL = "[email]"
 
 _MAX_DEPTH = 100
-_TOKENS = "|".join(
-    [
-        r"(?:sk|gsk|xai|pplx|glpat|gh[pousr]|github_pat|hf|npm|pypi|r8|do[opr]_v1|shpat|whsec)[-_](?=[a-z_-]{0,40}[A-Z\d])[\w-]{20,}",
-        r"[sr]k_(?:live|test)_\w{16,}",
-        r"x(?:ox[a-z]|app)-[\w-]{10,}",
-        r"A[KS]IA[A-Z\d]{16}",
-        r"AIza[\w-]{30,}",
-        r"ya29\.[\w-]{20,}",
-        r"SG\.[\w-]{16,}+\.[\w-]{16,}",
-        r"eyJ[\w-]{8,}+\.[\w-]{8,}+\.[\w-]*",
-    ]
+_ISSUED = re.compile(
+    r"(?:(?<![^\W_])|(?<=\\[nt]))(?:"
+    r"(?:sk|xai|pplx|glpat|pypi)-(?=[\w-]{0,40}\d|[\w-]{0,20}[A-Za-z]{16})[\w-]{16,}"
+    r"|(?:gsk|gh[pousr]|hf|npm|r8|do[opr]_v1|shpat|whsec|[sr]k_(?:live|test))_[A-Za-z\d]{16,}"
+    r"|github_pat_\w{20,}|x(?:ox[a-z]|app)-[\w-]{10,}|A[KS]IA[A-Z\d]{16}|AIza[\w-]{30,}|ya29\.[\w.-]{20,}"
+    r"|SG\.[\w-]{16,40}+\.[\w-]{16,}|eyJ[\w-]{8,}+(?:\.[\w-]++){0,4}"
+    r")",
+    re.A,
 )
-_SECRET_WORDS = ("key", "token", "secret", "passw", "passphrase", "credential", "authorization", "cookie")
+_WORD_CHARACTERS = string.ascii_letters + string.digits + "_-+/."
+_AS_WORDS = bytes(ord("w") if chr(byte) in _WORD_CHARACTERS else ord(" ") for byte in range(256))
+_LONG_WORD = re.compile(b"w" * 19 + b"w*")
+_BASE64 = re.compile(r"(?<![A-Za-z\d+/])[A-Za-z\d+/]{32,}", re.A)
+_CAPITALS = string.ascii_uppercase.encode()
+
 _SECRET_NAME = (
-    r"(?:(?:api|access|secret|private|account|auth|license|master|signing|encryption)[_-]?key"
+    r"(?:(?:api|access|secret|private|account|auth|license|master|signing|encryption)[_ -]?key"
     r"|token|secret|passw(?:or)?d|passphrase|credentials?)"
 )
+_SECRET_WORDS = ["key", "token", "secret", "passw", "passphrase", "credential"]
 _IS_SECRET_NAME = re.compile(rf"(?:{_SECRET_NAME}|authorization|cookie)$", re.I)
+_VALUE = r"""(?![$<{\[=-])(?:(?<=["'])[^\n"'\\]{4,200}+(?=\\?["'])|[^\s"'\\,;&()]{4,}+(?!\())"""
+_NO_VALUE = r"(?!(?:none|null|true|false|string|undefined)\b)"
 
-# Each rule is tried only on a text that holds one of its cues, which `in` finds far faster than a pattern can.
+# A rule is tried only on a text that holds one of its cues, which `in` finds far faster than a pattern can.
 _RULES = [
     (cues, re.compile(pattern, re.A), replacement)
     for cues, pattern, replacement in [
         (["private key"], r"(?s)-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{10,40}-----|\Z)", SECRET),
-        ([""], rf"(?:(?<![\w-])|(?<=\\[nt]))(?:{_TOKENS})", SECRET),
-        (["@"], r"(://[^\s/:@]{0,100}+:)[^\s/]{1,200}@", rf"\1{SECRET}@"),
-        (["bearer ", "basic "], r"\b([Bb]earer |Basic )(?=[A-Za-z]{0,60}[\d=_.+/-][\w=])[\w.~+/=-]{12,}", rf"\1{SECRET}"),
+        (["://"], r"(://[^\s/:@]{0,100}+:)[^\s/]{1,200}@", rf"\1{SECRET}@"),
+        (
+            ["authorization", "cookie:"],
+            r"""(?i)((?:authorization|cookie)\\?["']?: ?\\?["']?)[^\n"'\\]{8,}""",
+            rf"\1{SECRET}",
+        ),
+        (["bearer "], r"([Bb]earer )(?=[A-Za-z_.-]{0,60}\d)[\w.~+/=-]{12,}", rf"\1{SECRET}"),
         (
             _SECRET_WORDS,
-            rf"""(?i)({_SECRET_NAME}\\?["']?[ \t]{{0,3}}[:=][ \t]{{0,3}}\\?["']?)(?![$<{{\[=])[^\s"'\\,;&()]{{6,}}+(?!\()""",
+            rf"""(?i)((?:{_SECRET_NAME}\\?["']?[ \t]{{0,3}}[:=][ \t]{{0,3}}|--{_SECRET_NAME} )\\?["']?+){_NO_VALUE}{_VALUE}""",
             rf"\1{SECRET}",
         ),
         (["@"], r"(?<![\w.+%-])(?!git@)[\w.+%-]++@(?:[A-Za-z\d-]{1,63}+\.){1,8}[A-Za-z]{2,24}\b", EMAIL),
-        (["/home/", "/users/"], r"(?<![\w.])/(?:home|Users)/[\w.-]+", "~"),
-        (["\\users\\"], r"(?i)\b[a-z]:\\{1,4}Users\\{1,4}[\w.-]+", "~"),
+        (
+            ["\\users\\", ":/users/"],
+            r"(?i)\b[a-z]:[\\/]{1,4}Users[\\/]{1,4}(?:[\w.-]+ [\w.-]+(?=\\)|[^\s\\/\"']+)",
+            "~",
+        ),
+        (["/home/", "/users/"], r"""/(?:home|Users)/(?<![\w.]{2}/home/)(?<![\w.]{2}/Users/)[^\s\\/"'`:;,)<>]+""", "~"),
+        # Claude Code names a project's folder after its path.
+        (["/-home-", "/-users-"], r"/-(?:home|Users)-\w+", "/~"),
     ]
 ]
 
@@ -49,14 +65,20 @@ _RULES = [
 def redact(text: str) -> str:
     lowered = text.lower()
     for cues, pattern, replacement in _RULES:
-        if any(cue in lowered for cue in cues):
-            text = pattern.sub(replacement, text)
-    return text
+        for cue in cues:
+            if cue in lowered:
+                text = pattern.sub(replacement, text)
+                break
+    return _without_tokens(text)
 
 
 def redact_json(value: Any) -> Any:
     """A copy with every string redacted, and with no text left under a key such as `password`."""
     return _redacted(value, _MAX_DEPTH)
+
+
+def holds_secret(key: object, value: object) -> bool:
+    return isinstance(value, str) and bool(value and _IS_SECRET_NAME.search(str(key)[-20:]))
 
 
 def _redacted(value: Any, depth: int) -> Any:
@@ -69,8 +91,22 @@ def _redacted(value: Any, depth: int) -> Any:
     if not isinstance(value, dict):
         return [_redacted(item, depth - 1) for item in value]
     return {
-        _redacted(key, 0): SECRET
-        if item and isinstance(item, str) and _IS_SECRET_NAME.search(str(key))
-        else _redacted(item, depth - 1)
+        _redacted(key, 0): SECRET if holds_secret(key, item) else _redacted(item, depth - 1)
         for key, item in value.items()
     }
+
+
+def _without_tokens(text: str) -> str:
+    """Only a long word can be a token. With one byte for each character, those are found by a literal search."""
+    parts, done = [], 0
+    for word in _LONG_WORD.finditer(text.encode("ascii", "replace").translate(_AS_WORDS)):
+        start, end = max(word.start() - 1, done), word.end()
+        parts += [text[done:start], _BASE64.sub(_unless_readable, _ISSUED.sub(SECRET, text[start:end]))]
+        done = end
+    return "".join([*parts, text[done:]])
+
+
+def _unless_readable(word: re.Match[str]) -> str:
+    """Random Base64 is two fifths capitals. Paths and names have fewer, and constants more."""
+    lower = len(word[0].encode().translate(None, _CAPITALS)) / len(word[0])
+    return SECRET if 0.3 < lower < 0.78 and re.search(r"\d", word[0]) else word[0]

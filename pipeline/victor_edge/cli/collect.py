@@ -1,0 +1,25 @@
+"""The command that turns logs into examples."""
+
+from pathlib import Path
+
+import click
+
+from victor_edge.stages import collect as stage
+
+
+@click.command()
+@click.argument("paths", nargs=-1, required=True, type=Path)
+@click.option("--out", required=True, type=Path, help="The examples file. What it holds already is kept.")
+@click.option("--outcomes", type=Path, help="Also write each run's calls and success, for `budget`. Replaces the file.")
+@click.option("--redact/--no-redact", default=True, help="Hide keys, e-mail addresses and home folders.  [default: on]")
+def collect(paths: tuple[Path, ...], out: Path, outcomes: Path | None, redact: bool) -> None:
+    """Turn agents' logs into examples that are ready for `distill`.
+
+    PATHS are files or folders, in any mix of the formats that docs/logs.md lists.
+    """
+    counts = stage.collect(paths, out, outcomes=outcomes, redact=redact)
+    for line in counts.skipped.lines():
+        click.echo(line, err=True)
+    agents = ", ".join(f"{count:,} {agent}" for agent, count in counts.conversations.most_common(12))
+    click.echo(f"Conversations: {agents or 0}. Skipped lines: {counts.skipped.count:,}.\n")
+    click.echo(counts.table())

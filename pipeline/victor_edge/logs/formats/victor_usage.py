@@ -1,0 +1,18 @@
+"""Victor's `usage.jsonl`: the events of several sessions, interleaved. It holds no tool arguments."""
+
+from victor_edge.logs.log import Log, Record
+
+
+def recognises(record: Record) -> bool:
+    return "event_type" in record and "data" in record
+
+
+def read(record: Record, log: Log) -> None:
+    transcript, data = log.conversation("victor", record.get("session_id")), record["data"]
+    if record["event_type"] == "user_prompt":
+        transcript.user(data["content"])
+    elif record["event_type"] == "assistant_response":
+        transcript.say(data["content"])
+    elif record["event_type"] == "tool_result":
+        result = data.get("error") or data.get("result") or ""
+        transcript.step(data["tool_name"], None, result, not data.get("success", True))

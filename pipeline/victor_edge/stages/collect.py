@@ -1,0 +1,72 @@
+"""From agents' logs to examples that are ready for `distill`."""
+
+from collections import Counter, deque
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from victor_edge.budget.outcomes import Outcome, write_outcomes
+from victor_edge.decisions import BUILT_IN, Decisions
+from victor_edge.files import InputError
+from victor_edge.files.examples import Example
+from victor_edge.logs import proofs
+from victor_edge.logs.collection import Collection, Count, collection_at
+from victor_edge.logs.moments import examples_in
+from victor_edge.logs.reading import Skipped, read_logs, refuse_as_output
+from victor_edge.logs.transcript import Transcript
+
+
+@dataclass
+class Counts:
+    by_decision: dict[str, Count] = field(default_factory=dict)
+    """What the file holds now."""
+    conversations: Counter[str] = field(default_factory=Counter)
+    """Those read in this run, by agent."""
+    skipped: Skipped = field(default_factory=Skipped)
+
+    @property
+    def total(self) -> Count:
+        return Count(*map(sum, zip(*self.by_decision.values(), strict=True)))
+
+    def table(self) -> str:
+        rows = [*self.by_decision.items(), ("total", self.total)]
+        width = max(len(name) for name, _ in rows)
+        header = f"{'decision':<{width}}" + "".join(f"{column:>13}" for column in Count._fields)
+        return "\n".join([header, *(f"{name:<{width}}" + "".join(f"{n:>13,}" for n in count) for name, count in rows)])
+
+
+def collect(
+    paths: Sequence[Path],
+    out: Path,
+    *,
+    outcomes: Path | None = None,
+    redact: bool = True,
+    decisions: Decisions = BUILT_IN,
+) -> Counts:
+    """Adds the logs' moments to `out`, and writes their runs to `outcomes`. Raises InputError if there are none."""
+    counts, written = Counts(), [out, outcomes] if outcomes else [out]
+    refuse_as_output(out, paths)
+    if outcomes:
+        refuse_as_output(outcomes, [*paths, out])
+    found = read_logs(paths, counts.skipped, redact=redact, decisions=decisions, leave_out=written)
+    with collection_at(out) as collection:
+        runs = _gather(found, collection, counts)
+        if outcomes:
+            write_outcomes(outcomes, runs)
+        else:
+            deque(runs, maxlen=0)
+        counts.by_decision = collection.counts()
+    return counts
+
+
+def _gather(found: Iterator[Transcript | Example], collection: Collection, counts: Counts) -> Iterator[Outcome]:
+    """Fills the collection as it yields each run, so that one reading of the logs writes both files."""
+    item = None
+    for item in found:
+        for example in [item] if isinstance(item, Example) else examples_in(item):
+            collection.add(example)
+        if isinstance(item, Transcript):
+            counts.conversations[item.agent] += 1
+            yield from proofs.outcomes(item)
+    if item is None:
+        raise InputError("\n".join(["found no conversation or decision in the logs", *counts.skipped.lines()]))

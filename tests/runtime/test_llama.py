@@ -44,7 +44,8 @@ def test_more_tokens_than_fit_raise_instead_of_aborting_the_process(tiers):
 def test_a_long_text_is_cut_by_tokens_and_keeps_both_ends(tiers):
     tokenize, text = tiers.llama.tokenize, "first " + "word " * 5000 + "last"
     ids = encode([Passage("error", text, 8, 8)], tokenize, tiers.manifest.markers)
-    assert (ids[2:10], ids[-8:], len(ids)) == (tokenize(f" {text}")[:8], tokenize(text)[-8:], 19)
+    whole = tokenize(f" {text}")
+    assert [token for token in ids if token not in tiers.manifest.markers.values()] == whole[:8] + whole[-8:]
 
 
 def test_special_token_text_stays_text(tiers):

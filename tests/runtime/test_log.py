@@ -206,3 +206,12 @@ def test_damaged_records_are_skipped_not_raised(tmp_path_factory, changes):
     log = tmp_path_factory.getbasetemp() / "fuzzed.jsonl"
     log.write_text("".join(json.dumps(sound | change) + "\n" for change in [*changes, {"id": "b", "input": "last"}]))
     assert list(log_examples(log))[-1].context.error_message == "last"
+
+
+def test_a_record_too_long_for_the_log_costs_no_other(open_edge, log):
+    edge = open_edge(log=log, provider="disabled", log_max_mb=0.1)
+    edge.classify_sync("TOOL_SELECTION", {"user_message": "Go", "available_tools": [f"tool{n}" for n in range(4000)]})
+    kept = edge.classify_sync(ERROR, "broken pipe")
+    edge.flush()
+    assert [record["id"] for record in records(log)] == [kept.id]
+    assert "a quarter of the log's size" in edge.warnings[0]

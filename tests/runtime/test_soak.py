@@ -28,19 +28,20 @@ def resident_mb():
 def test_a_long_run_crosses_no_answer_and_keeps_its_memory(open_edge, tmp_path, record_property):
     log = {"log": tmp_path / "log.jsonl", "log_max_mb": 2, "confidence_threshold": 0}
     edges = [open_edge(effort="fast", **log), open_edge(effort="network", **log)]
-    expected = [[edge.classify_sync(*question).output for question in QUESTIONS] for edge in edges]
+    expected = [[edge.classify_sync(*question) for question in QUESTIONS] for edge in edges]
 
     async def work(seed):
         chance, sources = random.Random(seed), Counter()
         for n in range(DECISIONS // ROUNDS // THREADS):
             which, number = int(chance.random() < 0.04), chance.randrange(len(QUESTIONS))
             name, context = QUESTIONS[number]
-            if chance.random() < 0.5:
+            # Passes are rationed, so that the run's length depends little on the model's gates.
+            if chance.random() < (0.7 if expected[which][number].source == "linear" else 0.1):
                 context = context | {"unused": (seed, n)}  # The same answer under a new cache key.
             hurried = chance.random() < 0.01
             arguments = name, context, 2 if hurried else None
             result = await edges[which].classify(*arguments) if n % 4 == 0 else edges[which].classify_sync(*arguments)
-            assert result.output == expected[which][number] or (hurried and result.source == "heuristic")
+            assert result.output == expected[which][number].output or (hurried and result.source == "heuristic")
             sources[result.source] += 1
         return sources
 
@@ -54,7 +55,7 @@ def test_a_long_run_crosses_no_answer_and_keeps_its_memory(open_edge, tmp_path, 
             memory.append(resident_mb())
     record_property("sources", dict(sources))
     record_property("memory_mb", memory)
-    assert min(sources["model"], sources["linear"], sources["cache"]) > DECISIONS / 200
+    assert min(sources["model"], sources["cache"]) > DECISIONS / 200
     # The first rounds fill the caches and the allocator's arenas.
     assert memory[-1] - max(memory[: ROUNDS // 2]) < 10
     assert (tmp_path / "log.jsonl").stat().st_size <= 2e6

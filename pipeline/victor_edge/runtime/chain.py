@@ -1,5 +1,6 @@
 """What answers when the cache does not: an exact rule, the edge model, the cloud if allowed, and last a guess."""
 
+import time
 from collections.abc import Callable
 from importlib import import_module
 from typing import NamedTuple
@@ -100,5 +101,7 @@ class Chain:
 
 
 def _ask(backend: Backend, decisions: list[Decision], context: Context, deadline: float) -> dict[Decision, Judgement]:
+    if time.monotonic() >= deadline:
+        raise TimeoutError
     served = [decision for decision in decisions if backend.serves(decision)]
     return dict(zip(served, backend.judge(served, context, deadline), strict=True)) if served else {}

@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -26,24 +27,27 @@ class Journal:
     max_bytes: float = math.inf
 
     def append(self, lines: list[bytes]) -> None:
-        """Each line ends with a line break, and is at most a quarter of `max_bytes` long."""
+        """Each line ends with a line break. Raises ValueError, after writing the others, if one is too long."""
+        waiting = deque(line for line in lines if len(line) <= self.max_bytes / 4)
+        too_long = len(waiting) < len(lines)
         with self._locked():
-            while lines:
-                with self._open(self.path) as file:
-                    size = self._mend(file)
-                    for written, line in enumerate(lines):
-                        if (size := size + len(line)) > self.max_bytes:
-                            lines = lines[written:]
-                            break
-                        file.write(line)
-                    else:
-                        return
+            while not self._fill(waiting):
                 self._trim()
+        if too_long:
+            raise ValueError("a record may take at most a quarter of the log's size")
 
     def check(self) -> None:
         """Raises InputError if the path holds something else."""
         if self.path.exists() and not (self.path.is_file() and self._is_ours()):
             raise InputError(f"{self.path}: this is not a decision log; name a new file")
+
+    def _fill(self, waiting: deque[bytes]) -> bool:
+        """Writes lines while there is room, and says whether that was all."""
+        with self._open(self.path) as file:
+            size = self._mend(file)
+            while waiting and size + len(waiting[0]) <= self.max_bytes:
+                size += file.write(waiting.popleft())
+        return not waiting
 
     def _is_ours(self) -> bool:
         with self.path.open("rb") as file:

@@ -178,7 +178,8 @@ class EdgeModelProvider:
             answer, source, error = decided.get(decision) or call.settled[decision]
             unsure = answer.confidence < self.settings.confidence_threshold or answer.confidence == 0
             context = call.contexts.get(decision.moment) if self._recorder else None
-            name, latency_ms = context and os.urandom(8).hex(), (time.monotonic() - call.start) * 1000
+            name = os.urandom(8).hex() if context else None
+            latency_ms = (time.monotonic() - call.start) * 1000
             results.append(
                 DecisionResult(decision.name, answer, answer.confidence, unsure, source, latency_ms, error, name)
             )

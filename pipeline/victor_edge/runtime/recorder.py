@@ -81,11 +81,8 @@ class Recorder:
     def flush(self) -> None:
         try:
             with self._flushing:
-                lines = [_line(*self._waiting.popleft()) for _ in range(len(self._waiting))]
-                if fitting := [line for line in lines if len(line) <= self._journal.max_bytes / 4]:
-                    self._journal.append(fitting)
-            if len(fitting) < len(lines):
-                raise OverflowError("it is longer than a quarter of log_max_mb")
+                if lines := [_line(*self._waiting.popleft()) for _ in range(len(self._waiting))]:
+                    self._journal.append(lines)
         except Exception as error:
             self._warn(f"a record was not logged: {error}")
 
@@ -117,10 +114,17 @@ class Recorder:
 
 
 _RECORDERS: WeakSet[Recorder] = WeakSet()
-atexit.register(lambda: [recorder.flush() for recorder in list(_RECORDERS)])
+
+
+def _on_all(action: Callable[[Recorder], None]) -> None:
+    for recorder in list(_RECORDERS):
+        action(recorder)
+
+
+atexit.register(_on_all, Recorder.flush)
 if hasattr(os, "register_at_fork"):
     # The waiting records are the parent's to write, and its locks may be held.
-    os.register_at_fork(after_in_child=lambda: [recorder._start() for recorder in _RECORDERS])
+    os.register_at_fork(after_in_child=lambda: _on_all(Recorder._start))
 
 
 def _excerpt(value: Any, chars: int) -> Any:

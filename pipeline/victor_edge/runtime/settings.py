@@ -21,9 +21,9 @@ def _one_of(what: str, *options: str) -> BeforeValidator:
 class DecisionSettings(Config):
     enabled: bool = True
     """When false, the decision's rule answers."""
-    max_tools: int = Field(6, ge=1)
+    max_tools: int = Field(default=6, ge=1)
     """For `tool_selection`."""
-    max_sections: int = Field(4, ge=1)
+    max_sections: int = Field(default=4, ge=1)
     """For `prompt_focus`."""
 
 
@@ -36,11 +36,11 @@ class EdgeSettings(Config):
     """A GGUF's path or `hf:owner/name`; by default, the shipped model. For Ollama, a model's name."""
     effort: Annotated[Effort, _one_of("effort", "accurate", "fast", "network")] = "accurate"
     """`fast` lets the linear tier answer more often; `network` never lets it."""
-    timeout_ms: float = Field(500, gt=0, le=LONGEST_TIMEOUT_MS)
-    cache_ttl: float = Field(120, ge=0)
+    timeout_ms: float = Field(default=500, gt=0, le=LONGEST_TIMEOUT_MS)
+    cache_ttl: float = Field(default=120, ge=0)
     """Seconds for which an answer is remembered. Zero turns the cache off."""
-    confidence_threshold: float = Field(0.6, ge=0, le=1)
-    threads: int | None = Field(None, ge=1, le=64)
+    confidence_threshold: float = Field(default=0.6, ge=0, le=1)
+    threads: int | None = Field(default=None, ge=1, le=64)
     """By default two, or fewer where the process may not use two cores."""
     pinned_tools: list[str] = Field(default_factory=list)
     """Tools that are always selected, outside `max_tools`."""
@@ -50,14 +50,14 @@ class EdgeSettings(Config):
 
     log: Path | None = None
     """The file that records decisions, or `true` for `DEFAULT_LOG`. By default nothing is recorded."""
-    log_max_mb: float = Field(50, ge=0.1, allow_inf_nan=False)
+    log_max_mb: float = Field(default=50, ge=0.1, allow_inf_nan=False)
 
     fallback_model: str | None = None
     """The Ollama model to ask when `model` is not available."""
     base_url: str | None = None
     """Of Ollama."""
-    max_tokens: int = Field(30, ge=1)
-    temperature: float = Field(0.0, ge=0)
+    max_tokens: int = Field(default=30, ge=1)
+    temperature: float = Field(default=0.0, ge=0)
 
     cloud_fallback: str | None = None
     """`anthropic:MODEL` or `openai:MODEL`, asked only when the edge model is unavailable."""

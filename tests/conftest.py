@@ -15,3 +15,8 @@ def shared():
     if not folder.is_dir():
         pytest.skip("needs the real data in ../shared, which is not part of this repository")
     return folder
+
+
+@pytest.fixture(scope="session")
+def root():
+    return ROOT

@@ -11,9 +11,11 @@ from victor_edge.files import InputError
 _COMMANDS = {
     "decide": "decide",
     "ask": "decide",
-    **dict.fromkeys(["all", "dataset", "shrink", "sft", "dpo", "quantize", "evaluate", "package"], "pipeline"),
+    **dict.fromkeys(
+        ["all", "dataset", "shrink", "sft", "dpo", "linear", "quantize", "evaluate", "package"], "pipeline"
+    ),
     **{name: name for name in ["collect", "distill", "review", "audit", "tools", "retriever"]},
-    **{name: name for name in ["budget", "serve", "doctor"]},
+    **{name: name for name in ["publish", "budget", "serve", "doctor"]},
 }
 
 

@@ -66,8 +66,8 @@ def parse_question(line: dict[str, Any], decisions: Decisions = BUILT_IN) -> tup
     line = {fold(key): value for key, value in line.items()}
     for key in ("decision_type", "input"):
         if key not in line:
-            guess = nearest(key, line.keys() - _KEYS)
-            raise ValueError(f"no key {key!r}" + (f"; is {guess!r} misspelt?" if guess else ""))
+            _refuse_misspelt(key, line)
+            raise ValueError(f"no key {key!r}")
     decision = decisions[line["decision_type"]]
     return decision, decision.moment.parse(line["input"])
 
@@ -78,8 +78,8 @@ def parse_example(line: dict[str, Any], decisions: Decisions = BUILT_IN) -> Exam
     if line.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise ValueError(f"format version {line['format_version']} needs a newer victor-edge-model")
     decision, context = parse_question(line, decisions)
-    if "output" not in line and (guess := nearest("output", line.keys() - _KEYS)):
-        raise ValueError(f"no key 'output'; is {guess!r} misspelt?")
+    if "output" not in line:
+        _refuse_misspelt("output", line)
     notes = {key: str(line[key]) for key in _OPTIONAL_KEYS if line.get(key) not in (None, "")}
     output, rejected = (_output(decision, line.get(key)) for key in ("output", "rejected"))
     return Example(decision, context, output, rejected or None, _beliefs(decision, line.get("beliefs")), **notes)
@@ -107,6 +107,11 @@ def example_files(paths: Iterable[Path]) -> list[Path]:
             raise InputError(f"{path}: " + ("holds no .jsonl or .csv file" if path.is_dir() else "no such file"))
         files += inside or [path]
     return files
+
+
+def _refuse_misspelt(missing: str, keys: Iterable[str]) -> None:
+    if guess := nearest(missing, set(keys) - set(_KEYS)):
+        raise ValueError(f"no key {missing!r}; is {guess!r} misspelt?")
 
 
 def _output(decision: Decision, given: object) -> Output:
@@ -146,7 +151,7 @@ def _row_as_line(decision: Decision, row: dict[str, str]) -> dict[str, Any]:
     inputs = {name: row[fold(name)] for name in decision.moment.context.model_fields if row.get(fold(name))}
     outputs = {name: row[fold(name)] for name in decision.fields if row.get(fold(name))}
     if not (outputs or "output" in row or fold(decision.headline) in row):
-        resolve("column", decision.headline, row)
+        _refuse_misspelt(decision.headline, row)
     line: dict[str, Any] = {key: row[key] for key in _OPTIONAL_KEYS if key in row}
     return line | {
         "decision_type": decision.name,

@@ -50,7 +50,7 @@ def _find_header(path: Path, lines: list[str], columns: Collection[str]) -> tupl
     ]
     if not candidates:
         raise InputError(f"{path}: the file is empty")
-    number, separator, cells = max(candidates, key=lambda candidate: len(wanted & candidate[2]))
+    number, separator, cells = max(candidates, key=lambda row: (len(wanted & row[2]), len(row[2])))
     if missing := sorted(wanted - cells):
         guess = nearest(missing[0], cells - wanted)
         raise InputError(f"{path}: no column {missing[0]!r}" + (f"; is {guess!r} misspelt?" if guess else ""))

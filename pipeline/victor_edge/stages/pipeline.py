@@ -3,34 +3,59 @@
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from importlib import import_module
+from importlib.metadata import version
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
 from victor_edge.decisions import Decisions
 from victor_edge.files import InputError
 from victor_edge.files.examples import example_files
+from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.stages.recipe import Recipe, model_file
-from victor_edge.stages.runner import Summary, run_stage
+from victor_edge.stages.runner import Summary, digests, read_stamp, run_stage, say
 
-MODEL_FILE = "victor-edge.gguf"
+_LIBRARIES = ["victor-edge-model", "torch", "transformers", "trl", "peft", "gguf", "llama-cpp-python"]
+_EXAMPLES = "examples.jsonl"
 
 
-@dataclass(eq=False)
+@dataclass
 class Run:
     """Each stage is a method that first brings the stages before it up to date, and returns its folder."""
 
     recipe: Recipe
     folder: Path
     logs: list[Path] = field(default_factory=list)
+    """The user's own agent logs, to learn from."""
+    model: str | None = None
+    """A finished model to evaluate and package, in place of training one."""
     _done: set[str] = field(default_factory=set)
 
+    def collect(self) -> Path:
+        def work(stage: ModuleType, out: Path) -> Summary:
+            counts = stage.collect(self.logs, out / _EXAMPLES, decisions=Decisions(self.recipe.decisions))
+            say(*counts.skipped.lines(), counts.table())
+            return {"conversations": dict(counts.conversations)}
+
+        return self._stage("collect", self.recipe.decisions, self.logs, work)
+
+    def distill(self) -> Path:
+        recipe, files = self.recipe.distill, [self.collect() / _EXAMPLES]
+        teacher = [Path(recipe.model).expanduser()] if recipe.teacher and recipe.kind == "local" else []
+        return self._stage(
+            "distill",
+            recipe,
+            [*files, *teacher],
+            lambda stage, out: stage.distill(recipe, Decisions(self.recipe.decisions), files, out / _EXAMPLES),
+        )
+
     def dataset(self) -> Path:
-        recipe, own = self.recipe, []
-        files = example_files([*own, *recipe.dataset.train]), example_files(recipe.dataset.holdout)
+        recipe, own = self.recipe, [self.distill() / _EXAMPLES] if self.logs else []
+        train, holdout = example_files([*own, *recipe.dataset.train]), example_files(recipe.dataset.holdout)
         return self._stage(
             "dataset",
-            [recipe.dataset.model_dump(exclude={"train", "holdout"}), recipe.decisions, recipe.seed, len(files[0])],
-            [*files[0], *files[1]],
+            [recipe.dataset.model_dump(exclude={"train", "holdout"}), recipe.decisions, recipe.seed, len(train)],
+            [*train, *holdout],
             lambda stage, out: stage.build(recipe.dataset, Decisions(recipe.decisions), recipe.seed, own, out),
         )
 
@@ -44,33 +69,59 @@ class Run:
         )
 
     def sft(self) -> Path:
-        recipe, train, start = self.recipe, self.dataset() / "train.jsonl", self.shrink()
-        return self._stage(
-            "sft",
-            [recipe.sft, recipe.seed],
-            [train, start],
-            lambda stage, out: stage.tune(recipe.sft, recipe.seed, train, start, out),
-        )
+        recipe, seed, inputs = self.recipe.sft, self.recipe.seed, [self.dataset() / "train.jsonl", self.shrink()]
+        return self._stage("sft", [recipe, seed], inputs, lambda stage, out: stage.tune(recipe, seed, *inputs, out))
 
     def dpo(self) -> Path:
-        recipe, dataset, start = self.recipe, self.dataset(), self.sft()
-        round_weights = recipe.quantize.type == "Q4_0"
-        return self._stage(
-            "dpo",
-            [recipe.dpo, recipe.seed, round_weights],
-            [dataset, start],
-            lambda stage, out: stage.prefer(recipe.dpo, recipe.seed, round_weights, dataset, start, out),
-        )
+        settings = [self.recipe.dpo, self.recipe.seed, self.recipe.quantize.type == "Q4_0"]
+        inputs = [self.dataset(), self.sft()]
+        return self._stage("dpo", settings, inputs, lambda stage, out: stage.prefer(*settings, *inputs, out))
 
     def linear(self) -> Path:
-        recipe, train, shrunk = self.recipe.linear, self.dataset() / "train.jsonl", self.shrink()
-        return self._stage("linear", recipe, [train, shrunk], lambda stage, out: stage.fit(recipe, train, shrunk, out))
+        recipe, inputs = self.recipe.linear, [self.dataset() / "train.jsonl", self.shrink()]
+        return self._stage("linear", recipe, inputs, lambda stage, out: stage.fit(recipe, *inputs, out))
 
     def quantize(self) -> Path:
         recipe, inputs = self.recipe.quantize, [self.dataset() / "validation.jsonl", self.dpo(), self.linear()]
+        made = self._provenance()
         return self._stage(
-            "quantize", recipe, inputs, lambda stage, out: stage.quantize(recipe, *inputs, out / MODEL_FILE)
+            "quantize", made, inputs, lambda stage, out: stage.quantize(recipe, made, *inputs, out / SHIPPED.name)
         )
+
+    def evaluate(self) -> Path:
+        """Raises InputError below the recipe's thresholds, whether or not the stage had work to do."""
+        first_time = "evaluate" not in self._done
+        model, name = self._model(), self.recipe.evaluate.against
+        against = name and (model_file(name) or Path(name))
+        holdout = example_files(self.recipe.dataset.holdout) if self.model else [self.dataset() / "holdout.jsonl"]
+        folder = self._stage(
+            "evaluate",
+            _code(),
+            [model, *holdout, *([against] if against else [])],
+            lambda stage, out: stage.evaluate(model, against, holdout, out),
+        )
+        evaluation = _module("evaluate").Evaluation.read(folder)
+        if first_time:
+            say("", evaluation.table(), f"Report: {folder / 'report.html'}")
+        if misses := list(evaluation.misses(self.recipe.evaluate.thresholds)):
+            raise InputError("\n  ".join(["the model misses the recipe's thresholds:", *misses]))
+        return folder
+
+    def package(self) -> Path:
+        inputs = [self._model(), self.evaluate()]
+        return self._stage("package", _code(), inputs, lambda stage, out: stage.package(*inputs, out))
+
+    def _model(self) -> Path:
+        return (model_file(self.model) or Path(self.model)) if self.model else self.quantize() / SHIPPED.name
+
+    def _provenance(self) -> dict[str, Any]:
+        """What the model file records of its making. Paths stay out: the file may be published."""
+        private = {"dataset": {"train", "holdout"}, "shrink": {"base"}, "distill": True, "evaluate": True}
+        return {
+            "recipe": self.recipe.model_dump(mode="json", exclude=private),  # type: ignore[arg-type]
+            "stages": {name: read_stamp(self.folder / name)["summary"] for name in ("dataset", "shrink", "sft", "dpo")},
+            "libraries": {name: version(name) for name in _LIBRARIES},
+        }
 
     def _stage(
         self, name: str, settings: object, inputs: list[Path], work: Callable[[ModuleType, Path], Summary]
@@ -79,6 +130,11 @@ class Run:
             run_stage(self.folder / name, settings, inputs, lambda out: work(_module(name), out))
             self._done.add(name)
         return self.folder / name
+
+
+def _code() -> list[str]:
+    """The runtime is an input of the stages that measure it and ship it."""
+    return [digest for name, digest in digests(Path(__file__).parents[1]).items() if "__pycache__" not in name]
 
 
 def _module(stage: str) -> ModuleType:

@@ -1,6 +1,7 @@
 """Write the GGUF, and calibrate it as it will run: rounded, in llama.cpp."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from tqdm import tqdm
@@ -16,9 +17,12 @@ from victor_edge.training.rows import read_rows
 from victor_edge.training.student import Student
 
 
-def quantize(recipe: QuantizeRecipe, validation: Path, tuned: Path, linear: Path, path: Path) -> Summary:
+def quantize(
+    recipe: QuantizeRecipe, provenance: dict[str, Any], validation: Path, tuned: Path, linear: Path, path: Path
+) -> Summary:
     student, arrays = Student.load(tuned), dict(np.load(linear / "linear.npz"))
     manifest = student.manifest
+    manifest.provenance = provenance
     write_gguf(path, student, arrays, recipe.type)
 
     tiers, decisions = Tiers(path, default_threads()), Decisions(manifest.declared)

@@ -11,6 +11,7 @@ from victor_edge.decisions.names import fold
 from victor_edge.files import InputError
 from victor_edge.files.config import Config, read_yaml
 from victor_edge.runtime.embedded.location import locate
+from victor_edge.stages.distill import DistillRecipe
 
 SHIPPED_BASE = "shipped"
 
@@ -106,6 +107,7 @@ class Recipe(Config):
     seed: int = 0
     decisions: list[Declaration] = Field(default_factory=list)
     """Decisions of your own."""
+    distill: DistillRecipe = Field(default_factory=DistillRecipe)
     dataset: DatasetRecipe = Field(default_factory=DatasetRecipe)
     shrink: ShrinkRecipe = Field(default_factory=ShrinkRecipe)
     sft: SftRecipe = Field(default_factory=SftRecipe)
@@ -127,7 +129,12 @@ class Recipe(Config):
         return cls.parse(_with_parents(path, ()), path)
 
     def but(self, section: str, **changes: Any) -> Self:
-        return self.model_copy(update={section: getattr(self, section).model_copy(update=changes)})
+        """With other values in one section. None leaves a value as it is."""
+        old = getattr(self, section)
+        values = old.model_dump(exclude_unset=True) | {
+            key: value for key, value in changes.items() if value is not None
+        }
+        return self.model_copy(update={section: old.parse(values, section)})
 
 
 def model_file(name: str) -> Path | None:

@@ -12,6 +12,7 @@ from typing import Any
 
 from pydantic_core import to_json
 
+from victor_edge.files import InputError
 from victor_edge.files.atomic import write_text
 
 Summary = dict[str, Any]
@@ -33,6 +34,9 @@ def run_stage(folder: Path, settings: object, inputs: Iterable[Path], work: Call
         say(f"{folder.name}: up to date")
         return stamp["summary"]
 
+    if not stamp and folder.exists() and any(folder.iterdir()):
+        raise InputError(f"{folder} was not written by this stage, which would replace it; choose another run folder")
+
     draft = folder.with_name(f"{folder.name}.draft")
     marker = draft / _RESUME
     _wait_for_other_processes()
@@ -49,6 +53,8 @@ def run_stage(folder: Path, settings: object, inputs: Iterable[Path], work: Call
     _wait_for_other_processes()
     if is_first_process():
         seconds = round(time.monotonic() - start)
+        # A stage that stopped early, at a spending cap, has more to do next time.
+        fingerprint = "" if "stopped" in summary else fingerprint
         stamp = {"fingerprint": fingerprint, "files": digests(draft), "seconds": seconds, "summary": summary}
         write_text(draft / STAMP, json.dumps(stamp, indent=2))
         _publish(draft, folder)

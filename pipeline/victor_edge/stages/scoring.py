@@ -5,11 +5,13 @@ from collections.abc import Iterable
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import numpy as np
 from pydantic import BaseModel
 
 from victor_edge.decisions.base import Decision
 
 _CALIBRATION_BINS = 10
+_RESAMPLES = 1000
 
 
 class Mark(NamedTuple):
@@ -51,6 +53,14 @@ class Bin(BaseModel):
     accuracy: float
 
 
+class Change(BaseModel):
+    before: float
+    change: float
+    low: float
+    high: float
+    """With `low`, a 95% interval from a paired bootstrap."""
+
+
 def by_decision(marks: Iterable[Mark]) -> dict[str, list[Mark]]:
     grouped = defaultdict(list)
     for mark in marks:
@@ -88,6 +98,25 @@ def score_decision(marks: list[Mark]) -> DecisionScore:
             confusion[_name(mark.wanted)][_name(mark.given)] += 1
     macro_f1 = fmean([label.f1 for label in labels.values()] or [1.0])
     return DecisionScore(examples=len(marks), score=score(marks), macro_f1=macro_f1, labels=labels, confusion=confusion)
+
+
+def changes(before: list[Mark], after: list[Mark]) -> dict[str, Change]:
+    """From two models' marks on the same examples."""
+    generator, earlier, draws = np.random.default_rng(0), by_decision(before), {}
+    for name, marks in by_decision(after).items():
+        counts = np.array([[overlap(mark) for mark in side] for side in (earlier[name], marks)])
+        totals = [counts[:, generator.integers(len(marks), size=len(marks))].sum(axis=1) for _ in range(_RESAMPLES)]
+        # The first row is the sample itself.
+        shared, sizes = np.array([counts.sum(axis=1), *totals]).transpose(2, 0, 1)
+        draws[name] = shared / np.maximum(sizes, 1)
+    if draws:
+        draws["mean"] = np.mean(list(draws.values()), axis=0)
+    found = {}
+    for name, scores in draws.items():
+        gains = scores[:, 1] - scores[:, 0]
+        low, high = np.percentile(gains[1:], [2.5, 97.5])
+        found[name] = Change(before=scores[0, 0], change=gains[0], low=low, high=high)
+    return found
 
 
 def reliability(marks: Iterable[Mark]) -> list[Bin]:

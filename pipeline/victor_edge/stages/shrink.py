@@ -53,7 +53,7 @@ def shrink(recipe: ShrinkRecipe, declared: list[Declaration], train: Path, out: 
     np.savez(out / "linear.npz", **{k: v for name in same for k, v in Linear.of(name, arrays).arrays(name).items()})
     config = student.network.config
     return {
-        "base": earlier.name if earlier else recipe.base,
+        "base": Path(earlier or recipe.base).name,
         "layers": config.num_hidden_layers,
         "vocabulary": config.vocab_size,
         "parameters": student.network.num_parameters(),

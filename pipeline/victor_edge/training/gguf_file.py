@@ -121,7 +121,8 @@ def _add_vocabulary(writer: gguf.GGUFWriter, student: Student) -> None:
             names |= {
                 token: f"{moment}.{question}={label}" for token, label in zip(entry.tokens, entry.labels, strict=True)
             }
-    special = [f"<|{names.get(token, token)}|>" for token in range(len(text), student.network.config.vocab_size)]
+    # The prefix keeps llama.cpp from taking `<|start|>` for a chat token, which it would parse in users' text.
+    special = [f"<|edge:{names.get(token, token)}|>" for token in range(len(text), student.network.config.vocab_size)]
     writer.add_tokenizer_model("gpt2")
     writer.add_tokenizer_pre("smollm")
     writer.add_token_list(text + special)

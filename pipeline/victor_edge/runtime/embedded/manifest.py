@@ -5,6 +5,7 @@ import io
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -44,6 +45,8 @@ class Manifest(BaseModel):
     declared: list[Declaration] = Field(default_factory=list)
     gates: dict[str, dict[str, float]] = Field(default_factory=dict)
     """By effort and decision: the confidence from which the linear tier answers alone."""
+    provenance: dict[str, Any] = Field(default_factory=dict)
+    """The recipe, the data's hashes and the libraries that made the model, for its card."""
 
     @classmethod
     def read(cls, checkpoint: Path) -> "Manifest":

@@ -1,0 +1,68 @@
+# Each stage is a target: make sft RECIPE=release. See docs/pipeline.md for the variables.
+RECIPE ?= $(if $(LOGS),retrain,quick)
+CONFIG ?= configs/$(RECIPE).yaml
+RUN ?= runs/$(basename $(notdir $(CONFIG)))
+MODEL ?= shipped
+PYTHON ?= python3
+VENV ?= .venv
+
+BIN := $(VENV)/bin
+INSTALLED := $(VENV)/.installed
+STAGES := dataset shrink sft dpo linear quantize evaluate package
+OPTIONS = --config "$(CONFIG)" --out "$(RUN)" $(addprefix --extra-data ,$(EXTRA_DATA)) $(addprefix --logs ,$(LOGS)) \
+	$(addprefix --teacher ,$(TEACHER))
+
+# Without these, glibc hands each step's tensors back to the kernel and faults them in again.
+export MALLOC_TRIM_THRESHOLD_ ?= 8000000000
+export MALLOC_MMAP_THRESHOLD_ ?= 2000000000
+
+.PHONY: all $(STAGES) collect distill retriever ship release publish install lock test lint gate test-hosts soak bench
+
+all $(filter-out sft,$(STAGES)): $(INSTALLED)
+	$(BIN)/victor-edge $@ $(OPTIONS)
+
+sft: shrink
+	$(if $(LAUNCH),$(BIN)/accelerate launch $(LAUNCH) -m victor_edge,$(BIN)/victor-edge) sft $(OPTIONS)
+
+collect: $(INSTALLED)
+	$(BIN)/victor-edge collect $(LOGS) --out "$(RUN)/moments.jsonl"
+
+distill: collect
+	$(BIN)/victor-edge distill "$(RUN)/moments.jsonl" --out "$(RUN)/labelled.jsonl" --config "$(CONFIG)" \
+		$(addprefix --teacher ,$(TEACHER))
+
+# Makes the run's model the one that this checkout ships.
+ship: package
+	cp "$(RUN)/package/victor-edge.gguf" "$(RUN)/package/README.md" pipeline/victor_edge/model/
+
+release: $(INSTALLED)
+	$(BIN)/victor-edge package --config eval/thresholds.yaml --model "$(MODEL)" --out dist
+
+publish: release
+	$(BIN)/victor-edge publish dist/package "$(REPO)" $(if $(PUBLIC),--public) $(if $(DRY_RUN),--dry-run)
+
+install: $(INSTALLED)
+
+# torch goes first, so that a CPU build at hand is taken before another package asks for the CUDA one.
+$(INSTALLED): pyproject.toml requirements.lock
+	$(PYTHON) -m venv $(VENV)
+	$(BIN)/pip install --quiet --constraint requirements.lock torch
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[dev]"
+	touch $@
+
+lock:
+	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
+
+test: $(INSTALLED)
+	$(BIN)/pytest
+
+lint: $(INSTALLED)
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+gate: $(INSTALLED)
+	$(BIN)/victor-edge evaluate --config eval/thresholds.yaml --model "$(MODEL)" --out runs/gate
+
+soak: $(INSTALLED)
+	$(BIN)/pytest -m soak

@@ -1,0 +1,16 @@
+# A full-size local teacher, for `--teacher local:PATH`. It needs a GPU, and is too large and slow to ship.
+extends: release.yaml
+shrink:
+  layers: 30
+  vocabulary: 24576
+sft:
+  learning_rate: 3.0e-4
+  batch_size: 32
+  quantized_share: 0
+dpo:
+  epochs: 0
+  searched_moments: 0
+quantize:
+  type: Q8_0
+evaluate:
+  thresholds: {}

@@ -1,0 +1,58 @@
+"""Gather a release: the GGUF, its card, its evaluation, a wheel that ships them, and their checksums."""
+
+import shutil
+import subprocess
+import sys
+from importlib.metadata import distribution
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import yaml
+
+from victor_edge.runtime.embedded.location import SHIPPED
+from victor_edge.runtime.embedded.tiers import Tiers
+from victor_edge.stages.evaluate import Evaluation
+from victor_edge.stages.runner import Summary, digests, sha256
+from victor_edge.stages.templates import render
+
+CARD = "README.md"
+_SOURCE = Path(__file__).parents[1]
+
+
+def package(model: Path, evaluated: Path, out: Path) -> Summary:
+    """The HTML report is left out: it quotes the holdout, and a release may be published."""
+    shutil.copyfile(model, out / SHIPPED.name)
+    shutil.copyfile(evaluated / "evaluation.json", out / "evaluation.json")
+    (out / CARD).write_text(_card(model, Evaluation.read(evaluated)), encoding="utf-8")
+    _build_wheel(out)
+    files = {name: digest for name, digest in digests(out).items() if name != "SHA256SUMS"}
+    (out / "SHA256SUMS").write_text("".join(f"{digest}  {name}\n" for name, digest in files.items()))
+    return {"files": list(files)}
+
+
+def _card(model: Path, evaluation: Evaluation) -> str:
+    manifest = Tiers(model, threads=1).manifest
+    recipe = {name: section for name, section in manifest.provenance["recipe"].items() if name != "package"}
+    return render(
+        "card.md",
+        made=manifest.provenance,
+        recipe=yaml.safe_dump(recipe, default_flow_style=None, sort_keys=False, width=110),
+        evaluation=evaluation,
+        checksum=sha256(model),
+        format_version=manifest.format_version,
+    )
+
+
+def _build_wheel(out: Path) -> None:
+    """From the installed package and its metadata, so that it needs no checkout and no network."""
+    installed = distribution("victor-edge-model")
+    with TemporaryDirectory() as scratch:
+        tree = Path(scratch)
+        shutil.copytree(_SOURCE, tree / _SOURCE.name, ignore=shutil.ignore_patterns("__pycache__"))
+        for name in (SHIPPED.name, CARD):
+            shutil.copyfile(out / name, tree / SHIPPED.with_name(name).relative_to(_SOURCE.parent))
+        info = tree / f"victor_edge_model-{installed.version}.dist-info"
+        (info / "licenses").mkdir(parents=True)
+        for name in ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE"):
+            (info / name).write_text(installed.read_text(name) or "", encoding="utf-8")
+        subprocess.run([sys.executable, "-m", "wheel", "pack", tree, "-d", out], check=True, stdout=subprocess.DEVNULL)

@@ -1,0 +1,74 @@
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from victor_edge.decisions import BUILT_IN
+from victor_edge.files import InputError
+from victor_edge.files.examples import read_examples
+from victor_edge.stages.dataset import build
+from victor_edge.stages.recipe import DatasetRecipe
+from victor_edge.stages.runner import sha256
+
+
+def error(text, label="permanent", **notes):
+    return {"decision_type": "ERROR_CLASSIFICATION", "input": text, "output": {"error_type": label}, **notes}
+
+
+FILLER = [error(f"filler {n}") for n in range(60)]
+
+
+def split(folder, train, holdout=(), **recipe):
+    for name, lines in {"in": train, "held": holdout}.items():
+        (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    recipe = DatasetRecipe(train=[folder / "in.jsonl"], holdout=[folder / "held.jsonl"], **recipe)
+    summary = build(recipe, BUILT_IN, 0, [], folder / "out")
+    return summary, {path.stem: list(read_examples([path])) for path in (folder / "out").iterdir()}
+
+
+@settings(max_examples=25)
+@given(st.lists(st.tuples(st.integers(0, 40), st.integers(0, 8)), max_size=80), st.sampled_from(["group", "source"]))
+def test_no_group_or_text_straddles_a_split_and_none_is_lost(tmp_path_factory, pairs, key):
+    lines = [error(f"text {text}", **{key: f"g{group}"}) for text, group in pairs] + FILLER
+    _, splits = split(tmp_path_factory.mktemp("split"), lines)
+    texts = [example.context.error_message for examples in splits.values() for example in examples]
+    assert sorted(texts) == sorted({line["input"] for line in lines})
+    groups = [{example.group for example in examples} for examples in splits.values()]
+    assert sum(map(len, groups)) == len(set().union(*groups))
+
+
+def test_rows_in_the_holdout_are_dropped_and_counted_however_they_are_spelt(tmp_path):
+    summary, splits = split(tmp_path, [*FILLER, error("Disk  FULL"), FILLER[0]], holdout=[error("disk full")])
+    assert summary["dropped examples"] == {"in the holdout": 1, "duplicate": 1}
+    assert len(splits["train"]) + len(splits["validation"]) == len(FILLER)
+
+
+def test_corrections_win_and_are_always_trained_on(tmp_path):
+    corrections = [error(f"filler {n}", "transient", origin="correction") for n in range(20)]
+    _, splits = split(tmp_path, [*FILLER, *corrections, *FILLER], most_moments=25)
+    assert sum(example.output == {"error_type": "transient"} for example in splits["train"]) == 20
+
+
+def test_a_benchmarks_tasks_are_groups_of_their_own(tmp_path):
+    lines = [error(f"step {n}", source="bench", id=f"task{n // 2}@{n}") for n in range(100)]
+    _, splits = split(tmp_path, lines, task_sources=["bench"])
+    assert all(example.group == example.id.partition("@")[0] for example in splits["validation"])
+    with pytest.raises(InputError, match="too few groups"):
+        split(tmp_path, lines)
+
+
+def test_a_field_that_nothing_teaches_is_refused(tmp_path):
+    lines = [{"decision_type": "TASK_CLASSIFICATION", "input": f"fix {n}", "output": "action"} for n in range(40)]
+    with pytest.raises(InputError, match="no training example gives deliverables"):
+        split(tmp_path, lines)
+
+
+def test_the_holdout_is_the_frozen_one(root):
+    frozen = dict(reversed(line.split()) for line in (root / "data/holdout.sha256").read_text().splitlines())
+    assert frozen == {f"holdout/{path.name}": sha256(path) for path in (root / "data/holdout").iterdir()}
+
+
+def test_the_corpus_covers_every_label(root):
+    taught = {(e.decision.name, *label) for e in read_examples([root / "data/train"]) for label in e.labels.items()}
+    assert taught == {(d.name, q.name, label) for d in BUILT_IN for q in d.questions for label in q.labels}

@@ -106,7 +106,8 @@ def test_the_wheel_answers_outside_the_checkout_without_torch(tiny_run, tmp_path
     install = [sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", tmp_path, wheel]
     subprocess.run(install, check=True, capture_output=True)
     program = (
-        "import sys, victor_edge; result = victor_edge.EdgeModelProvider().classify_sync('ERROR_CLASSIFICATION', 'x', 6e4)\n"
+        "import sys, victor_edge\n"
+        "result = victor_edge.EdgeModelProvider().classify_sync('ERROR_CLASSIFICATION', 'x', 6e4)\n"
         "print(victor_edge.__file__, result.error, 'torch' in sys.modules)"
     )
     printed = subprocess.check_output([sys.executable, "-c", program], cwd=tmp_path, text=True)

@@ -26,12 +26,13 @@ def build(recipe: DatasetRecipe, decisions: Decisions, seed: int, own: list[Path
     for key in pool.keys() & holdout.keys():
         dropped["in the holdout"] += len(pool.pop(key))
 
+    users = _read(own, recipe, decisions, Counter()).keys()
     if own or not holdout:
-        candidates = _read(own, recipe, decisions, Counter()) if own else pool
-        groups = _groups_to_hold({k: pool[k] for k in candidates if k in pool}, recipe.holdout_share, f"{seed} holdout")
-        holdout = _take(pool, groups) or holdout
+        candidates = {key: pool[key] for key in pool if key in users or not own}
+        holdout = _take(pool, _groups_to_hold(candidates, recipe.holdout_share, f"{seed} holdout")) or holdout
     validation = _take(pool, _groups_to_hold(pool, recipe.validation_share, f"{seed} validation"))
-    sample = sorted(pool, key=lambda key: (not _corrected(pool[key]), _chance(f"{seed} {key}")))[: recipe.most_moments]
+    shuffled = sorted(pool, key=lambda key: (not _corrected(pool[key]), key not in users, _chance(f"{seed} {key}")))
+    sample = shuffled[: recipe.most_moments]
     splits = {"train": {key: pool[key] for key in sample}, "validation": validation, "holdout": holdout}
 
     for name, moments in splits.items():

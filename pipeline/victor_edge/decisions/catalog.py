@@ -15,6 +15,11 @@ class Tool(Context):
     parameters: dict[str, Any] | None = None
     """The JSON Schema of the arguments."""
 
+    @property
+    def arguments(self) -> tuple[str, ...]:
+        declared = self.parameters and self.parameters.get("properties")
+        return tuple(declared) if isinstance(declared, dict) else ()
+
     @model_validator(mode="before")
     @classmethod
     def _from_any_dialect(cls, given: Any) -> Any:
@@ -22,15 +27,20 @@ class Tool(Context):
             return {"name": given}
         if not isinstance(given, dict):
             return given
-        tool = given["function"] if isinstance(given.get("function"), dict) else given
+        tool = unwrapped(given)
         schema = tool.get("parameters") or tool.get("input_schema") or tool.get("inputSchema")
         return {"name": tool.get("name"), "description": tool.get("description") or "", "parameters": schema}
+
+
+def unwrapped(given: dict[str, Any]) -> dict[str, Any]:
+    """OpenAI's chat completions put a schema or a call under `function`."""
+    return given["function"] if isinstance(given.get("function"), dict) else given
 
 
 def name_of(tool: object) -> str | None:
     """The name in a schema or call of any dialect. None for a provider's built-in tool that has none."""
     if isinstance(tool, dict):
-        tool = (tool["function"] if isinstance(tool.get("function"), dict) else tool).get("name")
+        tool = unwrapped(tool).get("name")
     name = getattr(tool, "name", tool)
     return name if isinstance(name, str) else None
 

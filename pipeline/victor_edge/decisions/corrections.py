@@ -36,7 +36,7 @@ def corrections(name: str, arguments: Any, tools: list[Tool]) -> list[str]:
 def _closed(schema: dict[str, Any]) -> dict[str, Any]:
     """JSON Schema allows undeclared arguments unless told otherwise; the function behind a tool does not."""
     open_ended = {"additionalProperties", "patternProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf", "if"}
-    listed = schema.get("properties") and not schema.keys() & {*open_ended, "$ref", "dependentSchemas"}
+    listed = "properties" in schema and not schema.keys() & {*open_ended, "$ref", "dependentSchemas"}
     return schema | {"additionalProperties": False} if listed else schema
 
 
@@ -53,14 +53,23 @@ def _mend(error: ValidationError) -> Iterator[str]:
         for name in (name for name in given if name not in declared):
             guess = nearest(name, declared.keys() - given.keys())
             yield f"unknown argument {inside + name!r}; " + (f"did you mean {guess!r}?" if guess else "remove it")
+    elif meant := _in_the_meant_branch(error):
+        yield from (message for inner in meant for message in _mend(inner))
     elif error.validator == "enum":
         yield f"argument {path!r}: {unknown('value', given, map(str, wanted))}"
     elif error.validator == "type":
         fits = Draft202012Validator({"type": wanted}).is_valid
         hint = next((f"; use {_shown(value)}" for value in _coercions(given) if fits(value)), "")
-        yield f"argument {path!r} must be of type {wanted}, not {_shown(given)}{hint}"
+        kinds = " or ".join(wanted) if isinstance(wanted, list) else wanted
+        yield f"argument {path!r} must be of type {kinds}, not {_shown(given)}{hint}"
     else:
         yield f"argument {path!r}: {ends(error.message, 100, 100)}" if path else ends(error.message, 100, 100)
+
+
+def _in_the_meant_branch(error: ValidationError) -> list[ValidationError]:
+    """An optional argument is often declared as `anyOf` its type and null. The type's errors say what is wrong."""
+    inner = [e for e in error.context or () if (e.validator, e.validator_value) != ("type", "null") or e.relative_path]
+    return inner if len({e.relative_schema_path[0] for e in inner if e.relative_schema_path}) == 1 else []
 
 
 def _coercions(value: Any) -> Iterator[Any]:

@@ -2,13 +2,20 @@
 
 from typing import Any
 
+from pydantic import AliasChoices, Field, model_validator
+
 from victor_edge.decisions.base import Answer, Context, Decision, Moment, Output
-from victor_edge.decisions.catalog import Catalog
+from victor_edge.decisions.catalog import Catalog, unwrapped
 
 
 class ToolCall(Context):
     name: str
-    arguments: Any = None
+    arguments: Any = Field(None, validation_alias=AliasChoices("arguments", "input", "args"))
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_any_dialect(cls, given: Any) -> Any:
+        return unwrapped(given) if isinstance(given, dict) else given
 
 
 class ProposedCall(Context):

@@ -2,39 +2,64 @@
 
 import math
 import re
-from collections import Counter
+
+from pydantic import Field
 
 from victor_edge.decisions.base import Answer, Context, Decision, Moment, Output
 from victor_edge.decisions.catalog import Catalog
 from victor_edge.decisions.text import ends
 
 _WORD = re.compile(r"[A-Z]?[^\W_A-Z]+|[A-Z]+(?![a-z])")
+_ENDING = re.compile(r"(?<=...)(?:ing|ed|es|s|e)$")
+_FILLERS = """a about also an and any are as at be been by can could d did do does find for from get give had has have
+he help her his how i if in is it know like ll m me my need no not of ok okay on or our please provide re s she should
+show so some sure t tell thanks that the their there these they this those to us ve want was we what when where which
+who why will with would yes you your"""
+FILLERS = frozenset(_FILLERS.split())
 
 
 class ToolRequest(Context):
     user_message: str
-    available_tools: Catalog = []
+    available_tools: Catalog = Field(default_factory=list)
     previous_reply: str | None = None
     stage: str | None = None
-    recent_tools: list[str] = []
+    recent_tools: list[str] = Field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        """The message. One that says little, such as "yes, do it", follows the end of the reply that it answers."""
+        message = ends(self.user_message.strip(), 700, 300)
+        recalled = self.previous_reply and len(stems(message)) <= 3
+        return f"{(self.previous_reply or '').rstrip()[-200:]}\n{message}" if recalled else message
 
 
 class ToolChoice(Answer):
     """The tools that the request needs."""
 
     tools: list[str]
+    extra: list[str] = Field(default_factory=list)
+    """Further tools that runs with this catalog tend to need. Empty when `max_tools` is set."""
 
 
-def _words(text: str) -> set[str]:
-    return {word.lower().removesuffix("s") for word in _WORD.findall(ends(text, 1000, 1000))}
+def spaced(name: str) -> str:
+    """`getUserID` and `get_user_id` as `get user id`."""
+    return " ".join(_WORD.findall(name)).lower()
+
+
+def stems(text: str) -> list[str]:
+    """The words that carry meaning, cut so that most forms of one word are equal."""
+    return [_ENDING.sub("", word)[:6] for word in spaced(text).split() if word not in FILLERS]
 
 
 def _rank_by_words(request: ToolRequest) -> Output:
-    asked = _words(request.user_message)
-    shared = {tool.name: asked & _words(f"{tool.name} {tool.description}") for tool in request.available_tools}
-    spread = Counter(word for words in shared.values() for word in words)
-    score = {name: sum(math.log(1 + len(shared) / spread[word]) for word in words) for name, words in shared.items()}
-    return {"tools": sorted(score, key=lambda name: -score[name])}
+    """Runs after the deadline has passed, so it searches for substrings rather than split each description."""
+    texts = {tool.name: f"{tool.name[:100]} {tool.description[:200]}".lower() for tool in request.available_tools}
+    score = dict.fromkeys(texts, 0.0)
+    for stem in list(dict.fromkeys(stems(request.text)))[:24]:
+        found = [name for name, text in texts.items() if stem in text]
+        for name in found:
+            score[name] += math.log(1 + len(texts) / len(found))
+    return {"tools": sorted(score, key=score.__getitem__, reverse=True)}
 
 
 DECISIONS = [

@@ -10,7 +10,12 @@ def within_limits(answer: Answer, context: Context, settings: EdgeSettings) -> A
     if isinstance(answer, PromptFocus):
         return answer.model_copy(update={"sections": answer.sections[: settings.of("PROMPT_FOCUS").max_sections]})
     if isinstance(answer, ToolChoice) and isinstance(context, ToolRequest):
-        most, exempt = settings.of("TOOL_SELECTION").max_tools, {*settings.pinned_tools, *context.recent_tools}
-        kept = exempt.union([name for name in answer.tools if name not in exempt][:most])
-        return answer.model_copy(update={"tools": [name for name in answer.tools if name in kept]})
+        return answer.model_copy(update={"tools": capped(answer.tools, context, settings)})
     return answer
+
+
+def capped(ranking: list[str], request: ToolRequest, settings: EdgeSettings) -> list[str]:
+    """The best `max_tools` of a ranking, with the pinned and recent tools that it holds."""
+    exempt = {*settings.pinned_tools, *request.recent_tools}
+    kept = exempt.union([name for name in ranking if name not in exempt][: settings.of("TOOL_SELECTION").max_tools])
+    return [name for name in ranking if name in kept]

@@ -24,14 +24,17 @@ def assemble_prompt(
 ) -> Prompt:
     """Joins the needed `sections` in their given order. Call it once a conversation, to keep the prompt cache warm.
 
-    The model chooses up to `max_sections` among the names that are labels of PROMPT_FOCUS. `required` sections, and
-    those with any other name, are always in. When the model is unsure or fails, every section is.
+    Of the sections named after labels of PROMPT_FOCUS, the `required` ones are always in, and the model's choice fills
+    up to `max_sections`. Sections with other names are always in. When the model is unsure or fails, every section is.
     Raises ValueError if a required section does not exist.
     """
-    always = {resolve("section", name, sections) for name in required}
-    labels = {question.member for question in edge.decisions["PROMPT_FOCUS"].questions}
+    always = {fold(resolve("section", name, sections)) for name in required}
+    labels = {str(question.member) for question in edge.decisions["PROMPT_FOCUS"].questions}
     result = edge.classify_sync("PROMPT_FOCUS", {"user_message": user_message, "previous_reply": previous_reply})
-    trusted = not result.unsure and result.source != "heuristic"
-    unneeded = labels - set(result.output.sections) if trusted else set()
-    names = [name for name in sections if name in always or fold(name) not in unneeded]
+    names = list(sections)
+    if not result.unsure and result.source != "heuristic":
+        optional = labels.intersection(map(fold, sections)) - always
+        room = max(0, edge.settings.of("PROMPT_FOCUS").max_sections - len(always & labels))
+        unneeded = optional.difference([label for label in result.output.sections if label in optional][:room])
+        names = [name for name in names if fold(name) not in unneeded]
     return Prompt("\n\n".join(sections[name] for name in names), names)

@@ -1,22 +1,23 @@
 """A BERT sentence encoder as a GGUF that llama.cpp runs."""
 
 import json
-from collections.abc import Mapping
 from pathlib import Path
 
 import gguf
 import numpy as np
+from gguf.scripts.gguf_new_metadata import MetadataDetails, copy_with_new_metadata
 from safetensors.numpy import load_file
 
 from victor_edge.files import InputError
+from victor_edge.runtime.tools.retriever import LEARNED_KEY, Learned
 
 BASE_FILES = ["config.json", "model.safetensors", "vocab.txt"]
 
 _SPECIAL = {"[PAD]": "pad", "[UNK]": "unk", "[CLS]": "bos", "[SEP]": "sep", "[MASK]": "mask"}
 
 
-def write_encoder(base: Path, path: Path, quantization: str, metadata: Mapping[str, str]) -> None:
-    """Converts the uncased BERT in the folder `base`."""
+def write_encoder(base: Path, path: Path, quantization: str) -> None:
+    """Converts the uncased BERT in the folder `base`. Its embeddings keep eight bits, whatever its layers do."""
     config = json.loads((base / "config.json").read_bytes())
     if config.get("model_type") != "bert":
         raise InputError(f"{base}: the retriever's base must be a BERT, not {config.get('model_type')!r}")
@@ -31,17 +32,15 @@ def write_encoder(base: Path, path: Path, quantization: str, metadata: Mapping[s
     writer.add_pooling_type(gguf.PoolingType.MEAN)
     _add_vocabulary(writer, (base / "vocab.txt").read_text("utf-8").removesuffix("\n").split("\n"))
     writer.add_token_type_count(config["type_vocab_size"])
-    for key, value in metadata.items():
-        writer.add_string(key, value)
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.BERT, config["num_hidden_layers"])
-    kind = gguf.GGMLQuantizationType[quantization]
     for source, tensor in load_file(base / "model.safetensors").items():
         if "pooler" in source or not (name := names.get_name(source.removeprefix("bert."), (".weight", ".bias"))):
             continue
         weights = tensor.astype(np.float32)
         # llama.cpp adds the position and type tables without dequantizing them.
         if weights.ndim == 2 and not name.startswith(("position_embd", "token_types")):
+            kind = gguf.GGMLQuantizationType["Q8_0" if name.startswith("token_embd") else quantization]
             writer.add_tensor(name, gguf.quantize(weights, kind), raw_dtype=kind)
         else:
             writer.add_tensor(name, weights)
@@ -49,6 +48,12 @@ def write_encoder(base: Path, path: Path, quantization: str, metadata: Mapping[s
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()
     writer.close()
+
+
+def write_retriever(encoder: Path, path: Path, learned: Learned) -> None:
+    """Copies an encoder, or another retriever, with what was learned in its metadata."""
+    metadata = {LEARNED_KEY: MetadataDetails(gguf.GGUFValueType.STRING, learned.model_dump_json())}
+    copy_with_new_metadata(gguf.GGUFReader(encoder), gguf.GGUFWriter(path, "bert"), metadata, [])
 
 
 def _add_vocabulary(writer: gguf.GGUFWriter, tokens: list[str]) -> None:

@@ -24,9 +24,9 @@ llama_cpp.llama_backend_init()
 
 
 class Llama:
-    """Tokenizes on any thread; `pooled` must be called from one thread at a time."""
+    """Tokenizes on any thread; `pooled` and `states` must be called from one thread at a time."""
 
-    def __init__(self, path: Path, threads: int) -> None:
+    def __init__(self, path: Path, threads: int, pooling: bool = True) -> None:
         if not path.is_file():
             raise ModelUnavailable(f"{path}: no such model file")
         parameters = llama_cpp.llama_model_default_params()
@@ -39,6 +39,7 @@ class Llama:
         self._vocabulary: Any = llama_cpp.llama_model_get_vocab(self._model)
         self._width = llama_cpp.llama_model_n_embd(self._model)
         self._threads = threads
+        self._pooling = llama_cpp.LLAMA_POOLING_TYPE_MEAN if pooling else llama_cpp.LLAMA_POOLING_TYPE_NONE
         self._contexts: dict[int, Any] = {}
         # At exit another thread may still be decoding, and the system frees the memory anyway.
         weakref.finalize(self, _free, self._model, self._contexts).atexit = False
@@ -51,14 +52,23 @@ class Llama:
         llama_cpp.llama_model_meta_val_str(self._model, key.encode(), buffer, size + 1)
         return buffer.value
 
-    def tokenize(self, text: str) -> list[int]:
+    def tokenize(self, text: str, framed: bool = False) -> list[int]:
+        """`framed` adds the tokens that the model expects around a text."""
         data = text.encode()
-        ids = (llama_cpp.llama_token * len(data))()
-        count = llama_cpp.llama_tokenize(self._vocabulary, data, len(data), ids, len(data), False, False)
+        ids = (llama_cpp.llama_token * (len(data) + 2))()
+        count = llama_cpp.llama_tokenize(self._vocabulary, data, len(data), ids, len(ids), framed, False)
         return ids[:count]
 
     def pooled(self, ids: list[int]) -> NDArray[np.float32]:
-        """The mean of the last hidden states. At most `CONTEXT_TOKENS` ids: more would abort the process."""
+        """The mean of the last hidden states."""
+        return _copy(llama_cpp.llama_get_embeddings_seq(self._run(ids), 0), self._width)
+
+    def states(self, ids: list[int]) -> NDArray[np.float32]:
+        """Each token's last hidden state, from a model that was opened without pooling."""
+        return _copy(llama_cpp.llama_get_embeddings(self._run(ids)), len(ids) * self._width).reshape(len(ids), -1)
+
+    def _run(self, ids: list[int]) -> Any:
+        """At most `CONTEXT_TOKENS` ids: more would abort the process."""
         if not 0 < len(ids) <= CONTEXT_TOKENS:
             raise ValueError(f"expected 1 to {CONTEXT_TOKENS} tokens, not {len(ids)}")
         context = self._context()
@@ -66,8 +76,7 @@ class Llama:
         tokens = (llama_cpp.llama_token * len(ids))(*ids)
         if status := llama_cpp.llama_decode(context, llama_cpp.llama_batch_get_one(tokens, len(ids))):
             raise ModelUnavailable(f"llama.cpp failed with status {status}")
-        address = ctypes.cast(llama_cpp.llama_get_embeddings_seq(context, 0), ctypes.c_void_p)
-        return np.frombuffer(ctypes.string_at(address, 4 * self._width), np.float32)
+        return context
 
     def _context(self) -> Any:
         """One for each process: a fork may copy the parent's in the middle of a pass."""
@@ -76,11 +85,15 @@ class Llama:
             parameters.n_ctx = parameters.n_batch = parameters.n_ubatch = CONTEXT_TOKENS
             parameters.n_threads = parameters.n_threads_batch = self._threads
             parameters.embeddings = True
-            parameters.pooling_type = llama_cpp.LLAMA_POOLING_TYPE_MEAN
+            parameters.pooling_type = self._pooling
             if not (context := llama_cpp.llama_init_from_model(self._model, parameters)):
                 raise ModelUnavailable("llama.cpp could not create a context")
             self._contexts[os.getpid()] = context
         return self._contexts[os.getpid()]
+
+
+def _copy(floats: Any, count: int) -> NDArray[np.float32]:
+    return np.frombuffer(ctypes.string_at(ctypes.cast(floats, ctypes.c_void_p), 4 * count), np.float32)
 
 
 def _free(model: Any, contexts: dict[int, Any]) -> None:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from pydantic import BaseModel
 
 from victor_edge.decisions.catalog import name_of
-from victor_edge.runtime.tools.filter import with_ask_tool
+from victor_edge.runtime.tools.asking import with_ask_tool
 
 # Victor's 46 schemas have this many characters to a token of cl100k_base.
 _CHARACTERS_PER_TOKEN = 4.4
@@ -40,11 +40,15 @@ class Saving(NamedTuple):
 
 def count_tokens(value: Any) -> int:
     """An estimate for a text, or for anything else as compact JSON. Every provider's tokenizer differs a little."""
-    plain = value.model_dump(exclude_none=True) if isinstance(value, BaseModel) else value
-    text = (
-        plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False, separators=(",", ":"), default=str)
-    )
+    text = value if isinstance(value, str) else _compact(value)
     return round(len(text) / _CHARACTERS_PER_TOKEN)
+
+
+def _compact(value: Any) -> str:
+    def plain(other: object) -> object:
+        return other.model_dump(exclude_none=True) if isinstance(other, BaseModel) else str(other)
+
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain)
 
 
 def run_saving(
@@ -58,7 +62,7 @@ def run_saving(
 
     Each assistant message is one model call. `system_tokens` stands for a system prompt that the messages lack.
     """
-    unsent = set(hidden) & {name_of(tool) for tool in tools}
+    unsent = set(hidden).intersection(map(name_of, tools))
     full = _schema_tokens(tools, ())
     first = schema = _schema_tokens(tools, unsent)
     before: list[tuple[int, int]] = []
@@ -68,7 +72,7 @@ def run_saving(
         calls = message.get("tool_calls") or ()
         if message.get("role") == "assistant":
             before.append((full, history))
-            if wanted := sorted(unsent & {name_of(call) for call in calls}, key=str):
+            if wanted := sorted(unsent.intersection(map(name_of, calls))):
                 after.append((schema, history + _ASKING_TOKENS * len(missed)))
                 missed += wanted
                 unsent -= set(wanted)

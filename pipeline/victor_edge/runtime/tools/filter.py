@@ -3,9 +3,15 @@
 import logging
 import re
 from collections.abc import Iterable, Sequence
+from functools import partial
+from threading import Thread
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from victor_edge.decisions.catalog import name_of
+from victor_edge.runtime.result import DecisionResult
+from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
+from victor_edge.runtime.tools.asking import ASK_TOOL, listed, with_ask_tool
+from victor_edge.runtime.tools.cost import count_tokens
 
 if TYPE_CHECKING:
     from victor_edge.runtime.provider import EdgeModelProvider
@@ -13,10 +19,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger("victor_edge")
 
 FORMAT_VERSION = 1
-ASK_TOOL = "request_tools"
-"""The name of the tool through which the agent gets hidden tools back."""
-
-_NAMES_SHOWN = 40
+PATIENCE_MS = 3000
+"""The deadline unless `timeout_ms` is set. The choice lasts a conversation, so it may wait for a catalog's index."""
 
 
 class FilterState(TypedDict):
@@ -28,14 +32,20 @@ class FilterState(TypedDict):
 class ToolFilter:
     """Create one for each conversation, or for each model call from the `state` that the last one left.
 
-    Tools are OpenAI, Anthropic or MCP schemas, or bare names. No method raises. They may wait for the model until
-    `timeout_ms`, so call them through `asyncio.to_thread` in async code.
+    Tools are OpenAI, Anthropic or MCP schemas, or bare names. No method raises. They wait for the model until
+    a deadline, so call them through `asyncio.to_thread` in async code.
     """
 
-    def __init__(self, edge: "EdgeModelProvider", state: FilterState | None = None) -> None:
+    def __init__(
+        self, edge: "EdgeModelProvider", state: FilterState | None = None, timeout_ms: float | None = None
+    ) -> None:
         self._edge = edge
+        default_ms = edge.settings.timeout_ms if "timeout_ms" in edge.settings.model_fields_set else PATIENCE_MS
+        self._timeout_ms = default_ms if timeout_ms is None else timeout_ms
         self.state = state
         """Plain data for the host to store. None until the tools are chosen."""
+        self.result: DecisionResult | None = None
+        """The last decision that this object asked for."""
 
     @property
     def hidden(self) -> list[str]:
@@ -74,20 +84,24 @@ class ToolFilter:
         self._hide([name for name in hidden if name not in wanted])
         if not self.hidden:
             return "All tools are now available."
-        added = _listed([name for name in hidden if name in wanted])
+        added = listed([name for name in hidden if name in wanted])
         return f"Now available: {added}. If none fits, ask for 'all'."
 
     def _hide(self, names: list[str]) -> None:
         self.state = FilterState(format_version=FORMAT_VERSION, hidden=names)
 
     def _unneeded(self, tools: Sequence[Any], message: str, previous: str | None, recent: list[str]) -> list[str]:
-        named = [tool for tool in tools if name_of(tool) not in (None, ASK_TOOL)]
-        request = {"user_message": message, "previous_reply": previous, "recent_tools": recent}
-        result = self._edge.classify_sync("TOOL_SELECTION", request | {"available_tools": named})
+        named = _named(tools)
+        result = self._rank(named, user_message=message, previous_reply=previous, recent_tools=recent)
         if result.unsure or result.source == "heuristic":
             return []
-        kept = set(result.output.tools)
-        return [name for tool in named if (name := name_of(tool)) and name not in kept]
+        kept = {*result.output.tools, *result.output.extra}
+        unneeded = [name for tool in named if (name := name_of(tool)) and name not in kept]
+        return unneeded if count_tokens(with_ask_tool(named, unneeded)) < count_tokens(named) else []
+
+    def _rank(self, tools: list[Any], **request: Any) -> DecisionResult:
+        self.result = self._edge.classify_sync("TOOL_SELECTION", request | {"available_tools": tools}, self._timeout_ms)
+        return self.result
 
     def _matching(self, tools: Sequence[Any], need: str) -> set[str]:
         hidden = set(self.hidden)
@@ -96,36 +110,21 @@ class ToolFilter:
             return hidden
         if words <= hidden:
             return words
-        offered = [tool for tool in tools if name_of(tool) in hidden]
-        result = self._edge.classify_sync("TOOL_SELECTION", {"user_message": need, "available_tools": offered})
+        result = self._rank([tool for tool in tools if name_of(tool) in hidden], user_message=need)
         return hidden if result.source == "heuristic" else {*result.output.tools, *words & hidden}
 
 
-def with_ask_tool(tools: Sequence[Any], hidden: Iterable[str]) -> list[Any]:
-    """The tools that are not hidden, and the way back to those that are."""
-    unsent = set(hidden)
-    names = [name_of(tool) for tool in tools]
-    held_back = [name for name in names if name and name in unsent]
-    sent = [tool for tool, name in zip(tools, names, strict=True) if name not in unsent]
-    if not held_back or ASK_TOOL in names:
-        return sent
-    return [*sent, ask_tool(held_back, like=tools[names.index(held_back[0])])]
+def index_tools(edge: "EdgeModelProvider", tools: Sequence[Any], wait: bool = False) -> None:
+    """Indexes a catalog ahead of its first request: in the background, unless you `wait`. Never raises."""
+    request = {"user_message": "", "available_tools": _named(tools)}
+    index = partial(edge.classify_sync, "TOOL_SELECTION", request, LONGEST_TIMEOUT_MS)
+    if edge.settings.provider != "embedded":
+        return
+    if wait:
+        index()
+    else:
+        Thread(target=index, name="victor-edge-index", daemon=True).start()
 
 
-def ask_tool(hidden: Sequence[str] = (), like: Any = None) -> Any:
-    """The schema of `ASK_TOOL` in the dialect of the tool `like`; by default, that of OpenAI's chat completions."""
-    if isinstance(like, str):
-        return ASK_TOOL
-    description = "Load more tools when none of yours fits." + (f" Not loaded: {_listed(hidden)}." if hidden else "")
-    need = {"type": "string", "description": "Tool names, or what you need to do, or 'all'."}
-    schema = {"type": "object", "properties": {"need": need}, "required": ["need"]}
-    tool = {"name": ASK_TOOL, "description": description}
-    if not isinstance(like, dict) or "function" in like:
-        return {"type": "function", "function": tool | {"parameters": schema}}
-    key = next((key for key in ("input_schema", "inputSchema") if key in like), "parameters")
-    return ({"type": "function"} if like.get("type") == "function" else {}) | tool | {key: schema}
-
-
-def _listed(names: Sequence[str]) -> str:
-    rest = len(names) - _NAMES_SHOWN
-    return ", ".join(names[:_NAMES_SHOWN]) + (f" and {rest} more" if rest > 0 else "")
+def _named(tools: Sequence[Any]) -> list[Any]:
+    return [tool for tool in tools if name_of(tool) not in (None, ASK_TOOL)]

@@ -1,0 +1,81 @@
+"""A catalog, ready to be scored against requests: by meaning, by shared words, and token by token."""
+
+import math
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+import numpy as np
+
+from victor_edge.runtime.embedded.linear import Floats
+from victor_edge.runtime.tools.retriever import Calibration, Reading, as_floats
+from victor_edge.runtime.tools.usage import Toolset, usage_for
+
+# Beside a cosine with a weight of one.
+_WORDS_WEIGHT, _TOKENS_WEIGHT = 0.05, 0.5
+_SHORTLIST = 24
+"""How many tools are compared token by token."""
+_CLAUSE_LIFT = 0.5
+"""How far a clause's best score is moved toward the request's, so that a clear need does not crowd out a vague one."""
+_K1, _B = 1.2, 0.75
+
+
+class Index:
+    def __init__(self, tools: Mapping[str, Reading], toolsets: Collection[Toolset] = ()) -> None:
+        self.names = list(tools)
+        self.usage = usage_for(self.names, toolsets)
+        self._vectors = np.stack([tool.vector for tool in tools.values()])
+        self._tokens = [tool.tokens for tool in tools.values()]
+        self._words = _bm25(list(tools.values()))
+
+    def scores(self, request: list[Reading]) -> Floats:
+        """Each tool's best score against the whole request or one of its clauses."""
+        scores = np.stack([self._against(reading) for reading in request])
+        best = scores.max(axis=1, keepdims=True)
+        return (scores + _CLAUSE_LIFT * (best[0] - best)).max(axis=0)
+
+    def _against(self, reading: Reading) -> Floats:
+        scores = np.vecdot(self._vectors, reading.vector)
+        for stem in reading.stems.keys() & self._words.keys():
+            tools, weights = self._words[stem]
+            scores[tools] += _WORDS_WEIGHT * weights
+        shortlist = np.argsort(-scores, kind="stable")[:_SHORTLIST]
+        tokens = [self._tokens[tool] for tool in shortlist]
+        cosines = np.vecdot(as_floats(np.concatenate(tokens))[:, None], as_floats(reading.tokens))
+        # For each token of the request, the nearest token of each tool.
+        nearest = np.maximum.reduceat(cosines, np.cumsum([0, *map(len, tokens[:-1])])).mean(axis=1)
+        bonus = np.full_like(scores, nearest.min())
+        bonus[shortlist] = nearest
+        return scores + _TOKENS_WEIGHT * bonus
+
+
+def chances(scores: Floats, calibration: Calibration) -> Floats:
+    """For each tool, the chance that the request points at it. What is left to one is the chance that it is vague."""
+    logits = np.append(scores, calibration.nothing) / calibration.temperature
+    odds = np.exp(logits - logits.max())
+    return odds[:-1] / odds.sum()
+
+
+def chance_of_all(
+    chance: Floats, kept: list[int], vague_is_met: float, readings: int, calibration: Calibration
+) -> float:
+    """That the `kept` tools meet every need of a request, given how often they meet a vague one."""
+    one_need = chance[kept].sum() + (1 - chance.sum()) * vague_is_met
+    return float(np.clip(one_need, 0, 1) ** (1 + calibration.clause * max(0, readings - 2)))
+
+
+def _bm25(tools: list[Reading]) -> dict[str, tuple[np.ndarray, Floats]]:
+    """For each stem, the tools that have it and its weight in each. A stem that only one tool has weighs about one."""
+    usual_length = max(1, sum(tool.stems.total() for tool in tools)) / len(tools)
+    postings: dict[str, dict[int, float]] = defaultdict(dict)
+    for place, tool in enumerate(tools):
+        damping = _K1 * (1 - _B + _B * tool.stems.total() / usual_length)
+        for stem, count in tool.stems.items():
+            postings[stem][place] = count * (_K1 + 1) / (count + damping)
+
+    def rarity(found: int) -> float:
+        return math.log(1 + (len(tools) - found + 0.5) / (found + 0.5)) / math.log(1 + len(tools))
+
+    return {
+        stem: (np.array(list(found)), np.array(list(found.values()), np.float32) * rarity(len(found)))
+        for stem, found in postings.items()
+    }

@@ -1,0 +1,107 @@
+"""What the retriever learns from labelled requests: an adapter, and how sure to be."""
+
+import random
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+from tqdm import tqdm
+
+from victor_edge.decisions.catalog import Tool
+from victor_edge.decisions.tool_selection import ToolRequest
+from victor_edge.files.catalogs import LabelledCatalog, LabelledRequest
+from victor_edge.runtime.embedded.linear import Floats
+from victor_edge.runtime.tools.index import Index, chance_of_all, chances
+from victor_edge.runtime.tools.retriever import Calibration, Reading, Retriever, unit
+
+_SHARPNESS = 15
+_BATCH = 1024
+_CATALOG_SIZES = (15, 40, 120, 400)
+_KEPT = 6
+
+
+class Trial(NamedTuple):
+    """A request, scored against a catalog."""
+
+    scores: Floats
+    needed: list[int]
+    readings: int
+
+    @property
+    def kept(self) -> list[int]:
+        return np.argsort(-self.scores)[:_KEPT].tolist()
+
+    @property
+    def met(self) -> bool:
+        return set(self.needed) <= set(self.kept)
+
+    def confidence(self, calibration: Calibration) -> float:
+        kept = self.kept
+        return chance_of_all(
+            chances(self.scores, calibration), kept, len(kept) / len(self.scores), self.readings, calibration
+        )
+
+
+def pairs(retriever: Retriever, labelled: LabelledCatalog) -> Iterator[tuple[Floats, Floats]]:
+    """Each needed tool's vector, after that of the part of the request that asks for it."""
+    needed = {name for request in labelled.requests for name in request.tools}
+    tools = _read_tools(retriever, (tool for tool in labelled.tools if tool.name in needed))
+    for request in tqdm(labelled.requests, "reading requests", leave=False):
+        parts = [request.user_message] if len(request.tools) == 1 else request.user_message.split(". ")
+        vectors = np.stack([retriever.read_whole(part).vector for part in parts])
+        yield from ((vectors[np.argmax(vectors @ tools[name].vector)], tools[name].vector) for name in request.tools)
+
+
+def fit_adapter(requests: Floats, tools: Floats, steps: int, learning_rate: float, seed: int) -> Floats:
+    """Descends from the identity on the contrastive loss: each request should be nearest to its own tool."""
+    adapter, generator = np.eye(requests.shape[1], dtype=np.float32), np.random.default_rng(seed)
+    for _ in tqdm(range(steps), "fitting the adapter", leave=False):
+        batch = generator.permutation(len(requests))[:_BATCH]
+        asked, offered = unit(requests[batch] @ adapter.T), unit(tools[batch] @ adapter.T)
+        error = softmax(_SHARPNESS * asked @ offered.T, axis=1) - np.eye(len(batch), dtype=np.float32)
+        for given, adapted, gradient in ((requests, asked, error @ offered), (tools, offered, error.T @ asked)):
+            # A unit vector cannot change along itself.
+            across = gradient - adapted * np.vecdot(gradient, adapted)[:, None]
+            adapter -= learning_rate * _SHARPNESS * across.T @ given[batch] / len(batch)
+    return adapter
+
+
+def trials(retriever: Retriever, labelled: LabelledCatalog, most_tools: int, chance: random.Random) -> list[Trial]:
+    """Each request against the needed tools of all requests, and others up to `most_tools`."""
+    needed = {name for request in labelled.requests for name in request.tools}
+    shuffled = sorted(labelled.tools, key=lambda tool: (tool.name not in needed, chance.random()))
+    index = Index(_read_tools(retriever, shuffled[: max(most_tools, len(needed))]))
+
+    def trial(request: LabelledRequest) -> Trial:
+        readings = retriever.read_request(ToolRequest(user_message=request.user_message).text)
+        return Trial(index.scores(readings), [index.names.index(name) for name in request.tools], len(readings))
+
+    return [trial(request) for request in tqdm(labelled.requests, "scoring requests", leave=False)]
+
+
+def calibrate(whole: list[Trial], chance: random.Random) -> Calibration:
+    """The likeliest calibration for whether each trial is met, in its catalog and in smaller ones drawn from it."""
+    drawn = [_within(trial, size, chance) for trial in whole for size in _CATALOG_SIZES if size < len(trial.scores)]
+    outcomes = [(trial, trial.met) for trial in whole + drawn]
+
+    def calibration(values: Floats) -> Calibration:
+        return Calibration(temperature=values[0], nothing=values[1], clause=values[2])
+
+    def surprise(values: Floats) -> float:
+        tried = calibration(values)
+        return -np.log([max(1e-3, abs(trial.confidence(tried) - (not met))) for trial, met in outcomes]).mean()
+
+    start = list(Calibration().model_dump().values())
+    bounds = [(0.01, 0.3), (0, 1.5), (0, 2)]
+    return calibration(minimize(surprise, start, method="Nelder-Mead", bounds=bounds, tol=1e-3).x)
+
+
+def _within(trial: Trial, size: int, chance: random.Random) -> Trial:
+    places = list(dict.fromkeys([*trial.needed, *chance.sample(range(len(trial.scores)), size)]))
+    return Trial(trial.scores[places], list(range(len(set(trial.needed)))), trial.readings)
+
+
+def _read_tools(retriever: Retriever, tools: Iterable[Tool]) -> dict[str, Reading]:
+    return {tool.name: retriever.read_tool(tool) for tool in tqdm(list(tools), "reading tools", leave=False)}

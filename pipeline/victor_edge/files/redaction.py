@@ -29,6 +29,7 @@ _SECRET_NAME = (
 )
 _SECRET_WORDS = ["key", "token", "secret", "passw", "passphrase", "credential"]
 _IS_SECRET_NAME = re.compile(rf"(?:{_SECRET_NAME}|authorization|cookie)$", re.I)
+_IS = r"""\\?["']?[ \t]{0,3}[:=][ \t]{0,3}"""
 _VALUE = r"""(?![$<{\[=-])(?:(?<=["'])[^\n"'\\]{4,200}+(?=\\?["'])|[^\s"'\\,;&()]{4,}+(?!\())"""
 _NO_VALUE = r"(?!(?:none|null|true|false|string|undefined)\b)"
 
@@ -46,7 +47,7 @@ _RULES = [
         (["bearer "], r"([Bb]earer )(?=[A-Za-z_.-]{0,60}\d)[\w.~+/=-]{12,}", rf"\1{SECRET}"),
         (
             _SECRET_WORDS,
-            rf"""(?i)((?:{_SECRET_NAME}\\?["']?[ \t]{{0,3}}[:=][ \t]{{0,3}}|--{_SECRET_NAME} )\\?["']?+){_NO_VALUE}{_VALUE}""",
+            rf"""(?i)((?:{_SECRET_NAME}{_IS}|--{_SECRET_NAME} )\\?["']?+){_NO_VALUE}{_VALUE}""",
             rf"\1{SECRET}",
         ),
         (["@"], r"(?<![\w.+%-])(?!git@)[\w.+%-]++@(?:[A-Za-z\d-]{1,63}+\.){1,8}[A-Za-z]{2,24}\b", EMAIL),

@@ -12,7 +12,7 @@ from victor_edge.logs.transcript import Transcript
 Record = dict[str, Any]
 
 MOST_HELD = 5_000
-"""Steps in memory. Past it the stalest conversation is handed on, and goes on as a new part if the log returns to it."""
+"""Steps in memory. Past it the stalest conversation is handed on; if the log returns to it, a new part begins."""
 
 
 class Log:

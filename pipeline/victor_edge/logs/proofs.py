@@ -1,4 +1,4 @@
-"""What a transcript proves. Nothing here weighs a moment's own text: a label comes from what happened next."""
+"""What a transcript proves: labels that come from what happened next."""
 
 import re
 from collections.abc import Iterator
@@ -15,9 +15,11 @@ from victor_edge.logs.transcript import Call, Transcript, Turn
 # Both must open the user's message: further in, the same words are as often about something else.
 _DENIAL = re.compile(
     r"(?:(?:no|nope|hmm+|but|and|wait|ok|okay|sorry|unfortunately)\W+){0,2}(?:"
-    r"(?:(?!(?:if|when|do|does|is|are|can|should|why|what|how|make|check|ensure)\b)[\w'-]+ ){0,4}still "
+    r"(?!(?:do|does|is|are|can|should|make|check|ensure)\b)"
+    r"(?:(?!(?:if|when|whether|unless)\b)[\w'-]+ ){0,5}still "
     r"(?:fail|broken|crash|not\b|no\b|doesn'?t|does not|don'?t work|isn'?t|won'?t|can'?t|wrong|red\b|missing|throw"
-    r"|happen|errors?\b|(?:the )?same|(?:get|getting|see|seeing|have|having) (?:the same|an? error|this error))"
+    r"|happen|errors?\b|(?:the )?same"
+    r"|(?:get|getting|see|seeing|have|having) (?:the |an? |this )?(?:same|error|issue|problem))"
     r"|(?:(?:that|this|it|the fix|your fix) )?(?:did ?n[o']?t|does ?n[o']?t) (?:work|fix|help)"
     r"|(?:(?:that|this|it)(?:'s| is)|you(?:'re| are))(?: not|n't) (?:done|finished|fixed|working|complete)"
     r"|(?:not (?:done|finished|fixed|working)|same (?:error|problem|issue|failure))"
@@ -27,6 +29,7 @@ _APPROVAL = re.compile(
     r"(?:(?:ok|okay|yes|that|it|this|now)\W+){0,2}(?:thanks|thank you|perfect|great|lgtm|looks good|works|worked)\b"
 )
 _RESERVATION = re.compile(r"\b(?:but|however|except|still|not)\b|n't")
+_REFUSAL = re.compile(r"\buser\b.{0,40}(?:rejected|denied|doesn't want)", re.I)
 _WAIT = re.compile(r"(?:sleep|wait) ?[\d.]*[sm]?")
 
 
@@ -89,14 +92,15 @@ def passing_errors(turn: Turn) -> dict[int, Proof]:
     """Errors that the same call got past, which proves that they were not permanent.
 
     It cannot prove whether the wait was needed, since an agent takes seconds to call again. So wording that is known
-    decides between the other two labels, and wording known as permanent means that someone else mended the cause.
+    decides between the other two labels, and after a refusal or a permanent error someone else mended the cause.
     """
     proofs = {}
     for failures, success, waited in retries(turn):
         for index in failures if success is not None else ():
-            known = BUILT_IN["ERROR_CLASSIFICATION"].rule(Failure(error_message=turn.steps[index].result or ""))
+            error = turn.steps[index].result or ""
+            known = BUILT_IN["ERROR_CLASSIFICATION"].rule(Failure(error_message=error))
             output = known or {"error_type": "transient" if waited or len(failures) > 1 else "retryable"}
-            if output["error_type"] != "permanent":
+            if output["error_type"] != "permanent" and not _REFUSAL.search(error):
                 proofs[index] = Proof(output, "retry_succeeded")
     return proofs
 

@@ -8,6 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from pydantic_core import from_json
+
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.decisions.names import explain
 from victor_edge.files import InputError
@@ -147,10 +149,15 @@ def _is_object(line: bytes) -> bool:
     return line.lstrip(_BOM + b" \t").startswith(b"{") and line.rstrip().endswith(b"}")
 
 
-def _parse_line(line: bytes) -> dict[str, Any]:
+def _parse_line(line: bytes) -> Any:
     """A line that holds a list is one conversation's messages."""
-    listed = line[:4].removeprefix(_BOM).startswith(b"[")
-    return parse_object(b'{"messages":%b}' % line.removeprefix(_BOM) if listed else line)
+    if line[:4].removeprefix(_BOM).startswith(b"["):
+        line = b'{"messages":%b}' % line.removeprefix(_BOM)
+    try:
+        return from_json(line)
+    except ValueError:
+        # Half as fast, but it forgives more, and names the cause of what it cannot.
+        return parse_object(line)
 
 
 def _document(path: Path, first: bytes, lines: Iterator[tuple[int, bytes]]) -> Iterator[tuple[str, Any]]:

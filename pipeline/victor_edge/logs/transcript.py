@@ -22,6 +22,7 @@ _INJECTED = re.compile(
 )
 _COMMAND = ("<command-name>", "<command-message>")
 _INTERRUPTION = ("[Request interrupted", "<turn_aborted>")
+_CUT = r"\n[...]\n"
 # For formats that do not flag a failure.
 _FAILURE = re.compile(r"\s*(?:\{\s*\"error\": ?[\"{]|(?:\w*error|\w*exception|fatal):|traceback \(most recent)", re.I)
 
@@ -30,7 +31,7 @@ class Call(Step):
     """A step that calls a tool."""
 
     fingerprint: int | None = None
-    """Equal for the very same call, taken before its arguments were cut. None where they were not logged."""
+    """Equal for the very same call, taken before its arguments were cut. None where they were not logged whole."""
 
 
 class Traffic(NamedTuple):
@@ -137,7 +138,7 @@ class Transcript:
             text=self._turn.steps[-1].text if self._speaking else None,
             tool=name,
             arguments=self.excerpts.json(arguments, _ARGUMENT),
-            fingerprint=None if arguments is None else hash((name, essence)),
+            fingerprint=None if arguments is None or _CUT in essence else hash((name, essence)),
         )
         if self._speaking:
             self._turn.steps.pop()

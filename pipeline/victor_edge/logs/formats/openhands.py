@@ -32,13 +32,14 @@ def _read_action(record: Record, transcript: Transcript) -> None:
         transcript.say(arguments.get("final_thought") or arguments.get("thought") or record.get("message"))
     elif action not in _BOOKKEEPING:
         transcript.say(arguments.pop("thought", None))
-        transcript.call(*_as_called(record.get("tool_call_metadata")) or (action, arguments), record["id"])
+        tool, given = _as_called(record.get("tool_call_metadata") or {}) or (action, arguments)
+        transcript.call(tool, given, record["id"])
 
 
-def _as_called(metadata: Record | None) -> tuple[str, object] | None:
+def _as_called(metadata: Record) -> tuple[str, object] | None:
     """The call as the model wrote it, before OpenHands turned it into an action."""
-    for choice in (metadata or {}).get("model_response", {}).get("choices", []):
+    for choice in metadata.get("model_response", {}).get("choices", []):
         for call in choice["message"].get("tool_calls") or []:
-            if metadata and call["id"] == metadata["tool_call_id"]:
+            if call["id"] == metadata["tool_call_id"]:
                 return call["function"]["name"], call["function"]["arguments"]
     return None

@@ -1,0 +1,70 @@
+"""Asking the model about a transcript, and only where the answer can matter."""
+
+from victor_edge import EdgeModelProvider
+from victor_edge.decisions import BUILT_IN
+from victor_edge.decisions.base import Context
+from victor_edge.decisions.error import Failure
+from victor_edge.decisions.history import History, echoes
+from victor_edge.decisions.reply import Reply
+from victor_edge.files import InputError
+from victor_edge.runtime.embedded.location import locate
+from victor_edge.runtime.embedded.model import believe
+from victor_edge.runtime.embedded.tiers import Tiers
+from victor_edge.runtime.result import DecisionResult
+
+_STAGE = BUILT_IN["STAGE_TRANSITION"]
+
+
+class Judge:
+    """A finding needs an answer that the model is sure of."""
+
+    def __init__(self, edge: EdgeModelProvider) -> None:
+        self._edge = edge
+        embedded = edge.settings.enabled and edge.settings.provider == "embedded" and not edge.load_error
+        self._tiers = Tiers(locate(edge.settings.model), 1) if embedded and edge.settings.effort != "network" else None
+
+    def stage(self, history: History) -> str:
+        """Every step has one, and it only colours the timeline, so the network is spared where there is a choice."""
+        if named := _STAGE.rule(history):
+            return named["stage"]
+        if not self._tiers or not self._tiers.manifest.serves(_STAGE):
+            return self._ask([_STAGE.name], history)[0].output.stage
+        logits = self._tiers.linear(_STAGE.moment.name, _STAGE.moment.render(history))
+        chances = believe(self._tiers.manifest, _STAGE, linear=logits)["stage"]
+        return max(chances, key=chances.__getitem__)
+
+    def loop(self, history: History) -> DecisionResult | None:
+        if not may_be_loop(history):
+            return None
+        (result,) = self._ask(["LOOP_DETECTION"], history)
+        return result if result.output.is_loop and not result.unsure else None
+
+    def early_stop(self, reply: Reply) -> DecisionResult | None:
+        """Waiting for the user or for a job leaves work undone too, but is no fault."""
+        completion, action = self._ask(["COMPLETION_DETECTION", "CONTINUATION_ACTION"], reply)
+        early = not completion.output.is_complete and action.output.action == "prompt_tool_call"
+        return action if early and not action.unsure else None
+
+    def permanent(self, error: str) -> DecisionResult | None:
+        (result,) = self._ask(["ERROR_CLASSIFICATION"], Failure(error_message=error))
+        return result if result.output.error_type == "permanent" and not result.unsure else None
+
+    def _ask(self, decisions: list[str], context: Context) -> list[DecisionResult]:
+        results = self._edge.classify_many_sync(decisions, context)
+        for result in results:
+            if result.error or not result.confidence:
+                cause = result.error or "it is turned off in the settings"
+                raise InputError(f"the audit needs the model's {result.decision_type}: {cause}")
+        return results
+
+
+def may_be_loop(history: History) -> bool:
+    """A loop takes three steps, and shows as repeated failure, idle steps, or a call or result that comes back."""
+    steps = history.steps
+    if len(steps) < 3:
+        return False
+    idle = all(step.is_error or not step.result for step in steps[-3:])
+    if idle or sum(bool(step.is_error) for step in steps) >= 2:
+        return True
+    echo = echoes(steps)[-1]
+    return bool(echo.same_call or echo.alike_step or echo.alike_result >= 2)

@@ -1,0 +1,100 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from click.testing import CliRunner
+
+from logs.chat import runs, says, user
+from victor_edge import EdgeModelProvider, EdgeSettings
+from victor_edge.budget.outcomes import read_outcomes
+from victor_edge.cli import main
+from victor_edge.files import InputError
+from victor_edge.stages.collect import collect
+
+FIXTURES = Path(__file__).parent / "fixtures"
+WORK = user("Fix it") + runs("make") + says("Fixed.")
+
+
+def test_another_run_over_a_folder_that_holds_the_output_adds_nothing(tmp_path):
+    logs = shutil.copytree(FIXTURES, tmp_path / "logs")
+    first = collect([logs], out := logs / "out.jsonl")
+    before = out.read_bytes()
+    shutil.copy(logs / "codex.jsonl", logs / "codex copy.jsonl")
+    second = collect([logs], out)
+    assert first.total.new == first.total.examples == second.total.examples == before.count(b"\n")
+    assert (second.total.new, out.read_bytes()) == (0, before)
+    assert out.stat().st_mode & 0o077 == 0
+
+
+def test_a_grown_log_labels_its_old_moment_and_keeps_its_group(collected):
+    before, after = collected(messages=WORK), collected(messages=WORK + user("Still failing"))
+    (old,), (new,) = ([line for line in lines if line["decision_type"][:4] == "COMP"] for lines in (before, after))
+    assert new == old | {"output": {"is_complete": False}, "origin": "user_contradicted"}
+    assert len({line["group"] for line in after}) == 1
+
+
+def test_what_was_collected_outlives_its_log(collected):
+    first = collected(messages=WORK)
+    both = collected(messages=user("Explain monads") + says("They chain."))
+    assert both[: len(first)] == first and len(both) > len(first)
+
+
+def test_a_correction_in_our_own_log_is_a_label_and_our_answer_is_not(collected, tmp_path):
+    with EdgeModelProvider(EdgeSettings(log=tmp_path / "log.jsonl", timeout_ms=60_000)) as edge:
+        edge.classify_sync("TASK_CLASSIFICATION", "Rename the module")
+        wrong = edge.classify_sync("ERROR_CLASSIFICATION", "E_SHARD_MOVED")
+        right = "retryable" if wrong.output.error_type != "retryable" else "transient"
+        edge.correct(wrong.id, error_type=right)
+    task, error = collected(tmp_path / "log.jsonl")
+    assert "output" not in task
+    assert (error["output"], error["origin"]) == ({"error_type": right}, "correction")
+    assert error["rejected"] == {"error_type": wrong.output.error_type}
+
+
+def test_example_lines_keep_their_labels_and_lose_their_secrets(collected, tmp_path):
+    line = {"decision_type": "task_classification", "input": "Mail kim@example.com", "output": {"task_type": "action"}}
+    (tmp_path / "mine.jsonl").write_text(json.dumps(line | {"id": "7", "group": "kim"}))
+    (found,) = collected(tmp_path / "mine.jsonl")
+    assert found.items() >= {"input": {"user_message": "Mail [email]"}, "output": line["output"], "id": "7"}.items()
+
+
+def test_no_cut_leaves_part_of_a_secret(collected):
+    key = "ghp_" + "q7" * 18
+    steps = [
+        step for n in range(340, 520, 9) for step in runs(f"cat {n}", f"{'.' * n} {key} {'.' * 999} {key} {'.' * n}")
+    ]
+    assert "q7" not in json.dumps(collected(messages=user(f"Use {key}") + steps))
+
+
+def test_a_log_is_never_written_to(tmp_path):
+    log = Path(shutil.copy(FIXTURES / "codex.jsonl", tmp_path))
+    for paths, options in [
+        ([log], {"out": log}),
+        ([FIXTURES], {"out": log}),
+        ([log], {"out": tmp_path / "o", "outcomes": log}),
+    ]:
+        with pytest.raises(InputError, match=r"codex\.jsonl"):
+            collect(paths, **options)
+    assert log.read_bytes() == (FIXTURES / "codex.jsonl").read_bytes()
+
+
+def test_the_command_counts_and_writes_outcomes(tmp_path):
+    turns = WORK + user("Still broken") + runs("a") + runs("b") + says("Now fixed.") + user("Thanks, that works")
+    (log := tmp_path / "log.jsonl").write_text(json.dumps(turns) + "\n{torn")
+    paths = [log, FIXTURES / "tau-bench.json", FIXTURES / "swe-agent.traj"]
+    arguments = [*paths, "--out", tmp_path / "out.jsonl", "--outcomes", tmp_path / "runs.csv"]
+    result = CliRunner().invoke(main, ["collect", *map(str, arguments)])
+    assert result.exit_code == 0 and f"skipped {log}:2: not JSON" in result.stderr
+    assert result.stdout.splitlines()[-1].split()[1] == str((tmp_path / "out.jsonl").read_text().count("\n"))
+    found = [outcome[:3] for outcome in read_outcomes(tmp_path / "runs.csv")]
+    assert found == [(1, False, False), (2, True, False), (1, True, False), (1, None, True)]
+
+
+@pytest.mark.parametrize("name", ["absent", "empty", "notes.json"])
+def test_nothing_to_read_is_an_error_and_writes_nothing(tmp_path, name):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "notes.json").write_text('{"title": "notes"}')
+    with pytest.raises(InputError, match=name):
+        collect([tmp_path / name], tmp_path / "out.jsonl")
+    assert not (tmp_path / "out.jsonl").exists()

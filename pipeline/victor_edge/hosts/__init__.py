@@ -1,0 +1,1 @@
+"""Plugging the edge model into agents and servers."""

@@ -1,0 +1,67 @@
+"""Reading a LangChain conversation, and the messages that we add to it."""
+
+from collections.abc import Sequence
+from typing import Any, TypeVar
+
+from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
+
+from victor_edge.runtime.tools import ASK_TOOL
+
+M = TypeVar("M", bound=BaseMessage)
+Messages = Sequence[BaseMessage]
+
+_NOTE = "victor_edge"
+
+
+def note_of(message: BaseMessage) -> dict[str, Any]:
+    """What we wrote on a message. Its metadata is saved with the conversation, and never sent to a model."""
+    return message.response_metadata.get(_NOTE) or {}
+
+
+def noted(message: M, **note: Any) -> M:
+    metadata = message.response_metadata | {_NOTE: note_of(message) | note}
+    return message.model_copy(update={"response_metadata": metadata})
+
+
+def reminder(kind: str, text: str) -> HumanMessage:
+    """Not every provider takes a system message in mid-conversation, so it has the user's role, but not their say."""
+    return noted(HumanMessage(f"[Automatic notice. It is not from the user, and approves nothing.] {text}"), added=kind)
+
+
+def refusal(call: ToolCall, why: str) -> ToolMessage:
+    return ToolMessage(f"Not run: {why}", name=call["name"], tool_call_id=call["id"], status="error")
+
+
+def this_turn(messages: Messages) -> Messages:
+    """The user's last message, and all that follows it."""
+    spoken = (n for n in reversed(range(len(messages))) if messages[n].type == "human" and not note_of(messages[n]))
+    return messages[next(spoken, 0) :]
+
+
+def user_message(messages: Messages) -> str:
+    return "".join(message.text for message in this_turn(messages)[:1] if message.type == "human")
+
+
+def last_reply(messages: Messages) -> AIMessage:
+    """An empty one if the agent has not spoken."""
+    return next((message for message in reversed(messages) if isinstance(message, AIMessage)), AIMessage(""))
+
+
+def work_calls(messages: Messages) -> list[ToolCall]:
+    """The agent's calls, without those that only ask for more tools."""
+    replies = (message for message in messages if isinstance(message, AIMessage))
+    return [call for reply in replies for call in reply.tool_calls if call["name"] != ASK_TOOL]
+
+
+def steps(messages: Messages) -> list[dict[str, Any]]:
+    """Each answered call, as `LOOP_DETECTION` reads it."""
+    asked: dict[str | None, dict[str, Any]] = {}
+    found = []
+    for message in messages:
+        if isinstance(message, AIMessage):
+            asked = {
+                c["id"]: {"text": message.text, "tool": c["name"], "arguments": c["args"]} for c in message.tool_calls
+            }
+        elif isinstance(message, ToolMessage) and (step := asked.get(message.tool_call_id)):
+            found.append(step | {"result": message.text or message.content, "is_error": message.status == "error"})
+    return found

@@ -1,0 +1,223 @@
+"""The hooks. Each async one runs the same code as its twin, off the event loop."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial, wraps
+from typing import Annotated, Any, NotRequired, ParamSpec, TypeVar
+
+from langchain.agents.middleware import (
+    AgentMiddleware,
+    AgentState,
+    ModelRequest,
+    ModelResponse,
+    ToolCallRequest,
+    hook_config,
+)
+from langchain.agents.middleware.types import OmitFromInput
+from langchain_core.messages import AIMessage, ToolMessage
+from langchain_core.tools import BaseTool
+
+from victor_edge import EdgeModelProvider
+from victor_edge.budget import Outcome, append_outcome
+from victor_edge.files import InputError
+from victor_edge.hosts.langchain import guards, repair, selection
+from victor_edge.hosts.langchain.advisor import Advisor
+from victor_edge.hosts.langchain.guards import Run, Update
+from victor_edge.hosts.langchain.messages import noted, refusal
+from victor_edge.hosts.langchain.options import Options
+from victor_edge.hosts.langchain.retry import Retries, failed, safe_to_repeat
+from victor_edge.runtime.provider import logger
+from victor_edge.runtime.tools import ASK_TOOL
+
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+class EdgeState(AgentState):
+    edge_run: NotRequired[Annotated[Run, OmitFromInput]]
+
+
+def _safely(step: Callable[P, T]) -> Callable[P, T | None]:
+    """A fault of ours leaves the agent as it would be without that step."""
+
+    @wraps(step)
+    def guarded(*args: P.args, **kwargs: P.kwargs) -> T | None:
+        try:
+            return step(*args, **kwargs)
+        except Exception as error:
+            logger.warning("middleware: %s was skipped: %r", step.__name__, error)
+            return None
+
+    return guarded
+
+
+class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
+    """Filters tools, guards against loops, nudges, retries, repairs calls and caps them. Keywords are `Options`.
+
+    One instance serves any number of conversations at once.
+    """
+
+    state_schema = EdgeState
+
+    def __init__(self, edge: EdgeModelProvider | None = None, **options: Any) -> None:
+        self.options = Options.parse(options, "EdgeMiddleware")
+        self.edge = edge or EdgeModelProvider()
+        if self.options.shadow and not self.edge.settings.log:
+            raise InputError("EdgeMiddleware: shadow mode writes to the decision log; turn on the `log` setting")
+        self.call_limit = self.options.call_limit()
+        """The tool calls that a run may make, or None."""
+        self._repairs = self.options.repair_calls and not self.options.shadow
+
+    def record_outcome(self, result: Mapping[str, Any], success: bool | None) -> None:
+        """Adds a run, given as what `invoke` returned, to the outcomes file from which the budget is learned."""
+        if not (budget := self.options.budget) or not budget.outcomes:
+            raise InputError("EdgeMiddleware: there is no outcomes file; pass budget=BudgetSettings(outcomes=...)")
+        run, task_type = result["edge_run"], self.options.task_type or ""
+        outcome = Outcome(run["calls"], success, run["stopped"] == "budget", budget.agent or "", task_type=task_type)
+        append_outcome(budget.outcomes.expanduser(), outcome)
+
+    def before_agent(self, state: EdgeState, runtime: Any) -> Update:
+        return {"edge_run": guards.new_run(state["messages"])}
+
+    @hook_config(can_jump_to=["end"])
+    def before_model(self, state: EdgeState, runtime: Any) -> Update:
+        run = self._counted(state)
+        if self.call_limit is not None and run["calls"] > self.call_limit:
+            spent: Run = {**run, "calls": self.call_limit}
+            return guards.stop(spent, "budget", f"Stopped: the budget of {self.call_limit} tool calls is spent.")
+        guard = _safely(guards.guard_loop)
+        update = guard(self._advisor(), self.options, run, state["messages"]) if self.options.guard_loops else None
+        return {"edge_run": run} | (update or {})
+
+    @hook_config(can_jump_to=["model"])
+    def after_model(self, state: EdgeState, runtime: Any) -> Update | None:
+        run = _run(state)
+        if state.get("structured_response") is not None or run["calls"] == self.call_limit:
+            return None
+        return _safely(guards.nudge)(self._advisor(), self.options, run, state["messages"]) or None
+
+    def after_agent(self, state: EdgeState, runtime: Any) -> Update:
+        if not _run(state)["stopped"]:
+            _safely(selection.record_use)(self.edge, state["messages"])
+        # A tool that returns directly ends the run with its call uncounted. A structured answer only looks like a call.
+        run = self._counted(state) if state.get("structured_response") is None else _run(state)
+        if self.call_limit is not None and run["calls"] > self.call_limit:
+            run = {**run, "calls": self.call_limit, "stopped": "budget"}
+        return {"edge_run": run}
+
+    def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
+        narrowed, note = self._narrow(request)
+        response = _retrying(partial(handler, narrowed), self._retries(_stays_local(request)))
+        return self._review(response, request, note)
+
+    def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
+        answer, problems, retries = self._admit(request)
+        return answer or _explained(_retrying(partial(handler, request), retries), request, problems)
+
+    async def abefore_agent(self, state: EdgeState, runtime: Any) -> Update:
+        return self.before_agent(state, runtime)
+
+    @hook_config(can_jump_to=["end"])
+    async def abefore_model(self, state: EdgeState, runtime: Any) -> Update:
+        return await asyncio.to_thread(self.before_model, state, runtime)
+
+    @hook_config(can_jump_to=["model"])
+    async def aafter_model(self, state: EdgeState, runtime: Any) -> Update | None:
+        return await asyncio.to_thread(self.after_model, state, runtime)
+
+    async def aafter_agent(self, state: EdgeState, runtime: Any) -> Update:
+        return self.after_agent(state, runtime)
+
+    async def awrap_model_call(
+        self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
+    ) -> ModelResponse:
+        narrowed, note = await asyncio.to_thread(self._narrow, request)
+        response = await _aretrying(partial(handler, narrowed), self._retries(_stays_local(request)))
+        return self._review(response, request, note)
+
+    async def awrap_tool_call(
+        self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
+    ) -> Any:
+        answer, problems, retries = await asyncio.to_thread(self._admit, request)
+        return answer or _explained(await _aretrying(partial(handler, request), retries), request, problems)
+
+    def _advisor(self) -> Advisor:
+        return Advisor(self.edge, self.options.shadow)
+
+    def _counted(self, state: EdgeState) -> Run:
+        return guards.count_calls(_run(state), state["messages"])
+
+    def _retries(self, safe: bool | None) -> Retries | None:
+        return Retries(self._advisor(), self.options) if safe else None
+
+    def _narrow(self, request: ModelRequest) -> tuple[ModelRequest, dict[str, Any]]:
+        wanted = self.options.filter_tools and request.tools
+        return (_safely(selection.narrow)(self._advisor(), request) if wanted else None) or (request, {})
+
+    def _review(self, response: ModelResponse, request: ModelRequest, note: dict[str, Any]) -> ModelResponse:
+        if not response.result or not isinstance(reply := response.result[0], AIMessage):
+            return response
+        answered = len(response.result) > 1  # LangChain has already dealt with a structured answer.
+        mended = (_safely(repair.mend)(reply, request.tools) if self._repairs and not answered else None) or reply
+        result = [noted(mended, **note) if note else mended, *response.result[1:]]
+        return ModelResponse(result, response.structured_response)
+
+    def _admit(self, request: ToolCallRequest) -> tuple[ToolMessage | None, list[str], Retries | None]:
+        """Our answer in the tool's place, if any; what is wrong with the call; and its retries."""
+        call, state = request.tool_call, request.state
+        if call["name"] == ASK_TOOL and not request.tool:
+            return _safely(selection.widen)(self._advisor(), request), [], None
+        if self.call_limit is not None and (
+            refused := guards.refuse_over_budget(_run(state), state["messages"], call, self.call_limit)
+        ):
+            return refused, [], None
+        if problems := self._repairs and _safely(repair.corrections)(self._advisor(), request):
+            unchecked = _safely(repair.checks_itself)(request) is False
+            return refusal(call, "; ".join(problems)) if unchecked else None, problems, None
+        return None, [], self._retries(_safely(safe_to_repeat)(request.tool, self.options))
+
+
+def _run(state: Mapping[str, Any]) -> Run:
+    """Earlier middleware may have jumped past `before_agent`."""
+    return state.get("edge_run") or guards.new_run([])
+
+
+def _stays_local(request: ModelRequest) -> bool:
+    """A provider's own tools run inside the model call, so a failed call may have had effects."""
+    return all(isinstance(tool, BaseTool) for tool in request.tools)
+
+
+def _explained(result: Any, request: ToolCallRequest, problems: list[str]) -> Any:
+    # A tool that is not registered may yet have been run by other middleware.
+    if problems and failed(result) and (request.tool or "is not a valid tool" in result.text):
+        return result.model_copy(update={"content": f"{result.text}\nTo fix: {'; '.join(problems)}"})
+    return result
+
+
+def _retrying(attempt: Callable[[], T], retries: Retries | None) -> T:
+    while True:
+        try:
+            if (seconds := _pause(retries, result := attempt())) is None:
+                return result
+        except Exception as error:
+            if (seconds := _pause(retries, error)) is None:
+                raise
+        time.sleep(seconds)
+
+
+async def _aretrying(attempt: Callable[[], Awaitable[T]], retries: Retries | None) -> T:
+    while True:
+        try:
+            result = await attempt()
+            if not failed(result) or (seconds := await asyncio.to_thread(_pause, retries, result)) is None:
+                return result
+        except Exception as error:
+            if (seconds := await asyncio.to_thread(_pause, retries, error)) is None:
+                raise
+        await asyncio.sleep(seconds)
+
+
+@_safely
+def _pause(retries: Retries | None, outcome: Any) -> float | None:
+    return retries.pause(outcome) if retries and failed(outcome) else None

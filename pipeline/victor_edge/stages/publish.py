@@ -1,29 +1,63 @@
 """Upload a release to the Hugging Face Hub."""
 
+import re
 from pathlib import Path
+from typing import NamedTuple
 
 from victor_edge.files import InputError
+from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.stages.runner import sha256
+
+_SUMS = "SHA256SUMS"
+_LISTING = re.compile(r"(?P<digest>[0-9a-f]{64}) [ *](?P<name>[^/\\]+)")
+_REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+
+
+class Upload(NamedTuple):
+    commit_url: str
+    private: bool
 
 
 def release_files(release: Path) -> list[str]:
     """Those that the checksums name, so that nothing else in the folder is sent."""
-    listed = [line.split(maxsplit=1) for line in (release / "SHA256SUMS").read_text().splitlines()]
-    if changed := [name for digest, name in listed if sha256(release / name) != digest]:
-        raise InputError(f"{release / changed[0]} has changed since it was packaged")
-    return [*(name for _, name in listed), "SHA256SUMS"]
+    if not (sums := release / _SUMS).is_file():
+        raise InputError(f"{release} has no {_SUMS}; name a folder that `package` wrote, such as dist/package")
+    names = []
+    for number, line in enumerate(sums.read_text("utf-8-sig", errors="replace").strip().splitlines(), 1):
+        if not (listed := _LISTING.fullmatch(line)):
+            raise InputError(f"{sums}:{number}: expected a checksum and the name of a file in this folder")
+        if not (file := release / listed["name"]).is_file() or sha256(file) != listed["digest"]:
+            raise InputError(f"{file} has changed since it was packaged")
+        names.append(file.name)
+    if SHIPPED.name not in names:
+        raise InputError(f"{sums} does not list {SHIPPED.name}")
+    return [*names, _SUMS]
 
 
-def upload(release: Path, files: list[str], repository: str, public: bool) -> str:
-    from huggingface_hub import CommitOperationAdd, HfApi
+def check_name(repository: str) -> None:
+    if not _REPOSITORY.fullmatch(repository):
+        raise InputError(f"expected a repository as owner/name, not {repository!r}")
 
+
+def upload(release: Path, files: list[str], repository: str, public: bool) -> Upload:
+    """In one commit, so that no reader meets a model beside another's checksum."""
+    try:
+        from huggingface_hub import CommitOperationAdd, HfApi, get_token
+        from huggingface_hub.errors import HTTPError  # That of whichever HTTP library it uses.
+    except ModuleNotFoundError as error:
+        raise InputError(f"publish needs {error.name}; install this package with its `train` extra") from error
+
+    if not get_token():
+        raise InputError("publish needs a token that may write; set HF_TOKEN or run `hf auth login`")
     hub = HfApi()
     try:
-        name = hub.create_repo(repository, private=not public, exist_ok=True).repo_id
-        # Asking for a private repository does not make an existing one private.
-        if not public and not hub.model_info(name).private:
-            raise InputError(f"{name} already exists and is public; pass --public to upload there")
+        hub.create_repo(repository, private=not public, exist_ok=True)
+        # An existing repository keeps its visibility, whatever was asked for.
+        private = bool(hub.model_info(repository).private)
+        if not (private or public):
+            raise InputError(f"{repository} already exists and is public; pass --public (PUBLIC=1) to upload there")
         additions = [CommitOperationAdd(file, release / file) for file in files]
-        return hub.create_commit(name, additions, commit_message="Release victor-edge").commit_url
-    except ValueError as error:
-        raise InputError(str(error)) from error
+        commit = hub.create_commit(repository, additions, commit_message="Release victor-edge")
+    except (HTTPError, RuntimeError, ValueError) as error:
+        raise InputError(f"could not publish to {repository}: {error}") from error
+    return Upload(commit.commit_url, private)

@@ -133,3 +133,12 @@ def test_a_damaged_log_gives_valid_examples_or_a_clear_error(path, data, tmp_pat
         assert "found no conversation" in str(error)
     else:
         assert len(list(read_examples([folder / "out.jsonl"]))) == counts.total.examples
+
+
+def test_an_unknown_role_is_named_and_not_taken_for_the_hosts(tmp_path):
+    (tmp_path / "chat.json").write_text(
+        '[{"role": " User", "content": "Hi"}, {"role": "asistant", "content": "Hello"}]'
+    )
+    (transcript,) = read_logs([tmp_path], skipped := Skipped())
+    assert transcript.turns[0].request == "Hi"
+    assert skipped.named[0].endswith("item 2: unknown role 'asistant'; did you mean 'assistant'?")

@@ -3,10 +3,12 @@
 import re
 from typing import Any
 
+from victor_edge.decisions.names import resolve
 from victor_edge.logs.log import Log, Record
 from victor_edge.logs.transcript import Transcript
 
 _AGENT = "messages"
+_ROLES = ("user", "assistant", "tool", "function", "system", "developer")
 _LIMIT = re.compile(r"limit|max_|cost|budget", re.I)
 _ITEMS = ("function_call", "function_call_output", "custom_tool_call", "custom_tool_call_output", "reasoning")
 
@@ -32,7 +34,7 @@ def read_message(message: Record, transcript: Transcript) -> None:
     """A chat message, or an item of OpenAI's Responses API."""
     if "role" not in message:
         return _read_item(message, transcript)
-    role, content = str(message["role"]).lower(), message.get("content")
+    role, content = resolve("role", message["role"], _ROLES), message.get("content")
     parts = [part for part in content if isinstance(part, dict)] if isinstance(content, list) else []
     if role in ("tool", "function"):
         transcript.result(content, message.get("is_error"), message.get("tool_call_id"))

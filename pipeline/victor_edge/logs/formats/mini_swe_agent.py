@@ -32,5 +32,5 @@ def read(record: Record, log: Log) -> None:
             transcript.say(thought.removeprefix("THOUGHT:"))
             if len(commands) == 1:
                 transcript.call("bash", {"command": commands[0].partition("\n```")[0]})
-        else:
+        elif role == "assistant":
             read_message(message, transcript)

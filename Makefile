@@ -39,7 +39,7 @@ release: $(INSTALLED)
 	$(BIN)/victor-edge package --config eval/thresholds.yaml --model "$(MODEL)" --out dist
 
 publish: release
-	$(BIN)/victor-edge publish dist/package "$(REPO)" $(if $(PUBLIC),--public) $(if $(DRY_RUN),--dry-run)
+	$(BIN)/victor-edge publish dist/package "$(REPO)" $(if $(filter 1,$(PUBLIC)),--public) $(if $(DRY_RUN),--dry-run)
 
 install: $(INSTALLED)
 
@@ -51,7 +51,7 @@ $(INSTALLED): pyproject.toml requirements.lock
 	touch $@
 
 lock:
-	$(BIN)/pip freeze --exclude-editable | sed 's/+cpu$$//' > requirements.lock
+	$(BIN)/pip list --format=freeze --exclude-editable --exclude pip | sed 's/+cpu$$//' > requirements.lock
 
 test: $(INSTALLED)
 	$(BIN)/pytest

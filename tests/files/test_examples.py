@@ -50,6 +50,8 @@ def test_files_as_people_save_them_read_like_a_clean_one(tmp_path, name, content
         ("a.jsonl", JSONL + "{torn", "a.jsonl:3: not JSON"),
         ("a.jsonl", JSONL.replace("transient", "transcient"), "a.jsonl:1: .*did you mean 'transient'"),
         ("a.jsonl", JSONL.replace('"output"', '"ouptut"'), "is 'ouptut' misspelt"),
+        ("a.jsonl", json.dumps(LINES[0] | {"grup": "a"}), "is 'grup' misspelt"),
+        ("a.jsonl", json.dumps(LINES[1] | {"input": {"user_message": "", "previus_reply": ""}}), "'previus_reply'"),
         ("a.jsonl", JSONL.encode("utf-16"), "not UTF-8"),
         ("a.jsonl", '{"input": ' + "[" * 100_000, "nested too deeply"),
         ("a.jsonl", json.dumps(LINES[0] | {"format_version": 2}), "needs a newer"),
@@ -58,11 +60,16 @@ def test_files_as_people_save_them_read_like_a_clean_one(tmp_path, name, content
         ("a.csv", CSV.replace("error_type", "eror_type"), "is 'eror_type' misspelt"),
         ("a.csv", CSV + "a|b|c|d|e|f\n", "a.csv:5: more cells than columns"),
     ],
-    ids=range(10),
+    ids=range(12),
 )
 def test_a_bad_file_names_its_fault(tmp_path, name, content, message):
     with pytest.raises(InputError, match=message):
         read(tmp_path, name, content)
+
+
+def test_a_spreadsheet_can_hold_a_correction(tmp_path):
+    table = "decision_type,input,output,rejected\nerror_classification,locked,permanent,transient"
+    assert read(tmp_path, "a.csv", table)[0].rejected == {"error_type": "transient"}
 
 
 def test_an_overlong_line_is_refused_and_the_next_one_is_still_read(tmp_path):

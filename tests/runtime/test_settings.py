@@ -54,3 +54,9 @@ def test_every_setting_is_documented():
         *EdgeSettings.model_fields,
         *DecisionSettings.model_fields,
     }
+
+
+def test_keys_that_were_not_indented_are_not_ignored(tmp_path):
+    (tmp_path / "settings.yaml").write_text("edge_model:\nenabled: false\n")
+    with pytest.raises(InputError, match="must be indented"):
+        EdgeSettings.from_yaml(tmp_path / "settings.yaml")

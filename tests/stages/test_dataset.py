@@ -22,7 +22,7 @@ FILLER = [error(f"filler {n}") for n in range(60)]
 def split(folder, train, holdout=(), **recipe):
     for name, lines in {"in": train, "held": holdout}.items():
         (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
-    recipe = DatasetRecipe(train=[folder / "in.jsonl"], holdout=[folder / "held.jsonl"], **recipe)
+    recipe = DatasetRecipe(train=[folder / "in.jsonl"], holdout=[folder / "held.jsonl"] if holdout else [], **recipe)
     summary = build(recipe, BUILT_IN, 0, [], folder / "out")
     return summary, {path.stem: list(read_examples([path])) for path in (folder / "out").iterdir()}
 

@@ -61,6 +61,9 @@ def test_every_recipe_is_valid(root):
         ("decisions: [{name: ok, inputs: [text], labels: [yes, no]}]", "put such labels in quotes"),
         ("decisions: [{name: loop_detection, inputs: [text], labels: [a, b]}]", "already a decision"),
         ("extends: recipe.yaml", "extends itself"),
+        ("sft: {epochs: 2}\nSFT: {epochs: 3}", "'sft' appears twice"),
+        ("decisions: [{name: ok, inputs: text, labels: 'a,b'}]", "expected a list of labels"),
+        ("decisions: [{name: ok, inputs: text, labels: [01, 010]}]", "put such labels in quotes"),
         ("sft: [", "not valid YAML"),
     ],
 )

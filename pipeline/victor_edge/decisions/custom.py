@@ -1,12 +1,12 @@
 """Decisions that users declare."""
 
 from functools import partial
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, create_model, field_validator, model_validator
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, field_validator, model_validator
 
 from victor_edge.decisions.base import Answer, Context, Decision, Moment
-from victor_edge.decisions.names import fold, resolve
+from victor_edge.decisions.names import as_list, by_known_keys, fold
 from victor_edge.decisions.text import Passage, passage
 
 _IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_]*$"
@@ -19,7 +19,7 @@ class Declaration(BaseModel):
 
     name: str = Field(pattern=_IDENTIFIER)
     description: str = ""
-    inputs: list[str] = Field(min_length=1, max_length=4)
+    inputs: Annotated[list[str], BeforeValidator(as_list)] = Field(min_length=1, max_length=4)
     """The context's text fields. The first is required."""
     output: str = Field("label", pattern=_IDENTIFIER)
     labels: dict[str, str] = Field(min_length=2, max_length=1000)
@@ -28,14 +28,16 @@ class Declaration(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        return {resolve("key", k, cls.model_fields): v for k, v in given.items()} if isinstance(given, dict) else given
+        return by_known_keys(given, cls.model_fields)
 
     @field_validator("labels", mode="before")
     @classmethod
     def _described(cls, labels: Any) -> Any:
-        pairs = list(labels.items()) if isinstance(labels, dict) else [(label, "") for label in labels or []]
-        if any(isinstance(label, bool) for label, _ in pairs):
-            raise ValueError("YAML reads yes, no, true and false as truth values; put such labels in quotes")
+        if not isinstance(labels, dict | list):
+            raise ValueError("expected a list of labels, or each label with its description")
+        pairs = list(labels.items()) if isinstance(labels, dict) else [(label, "") for label in labels]
+        if not all(isinstance(label, str) for label, _ in pairs):
+            raise ValueError("YAML does not read numbers, yes, no, true or false as text; put such labels in quotes")
         if len({fold(label) for label, _ in pairs}) < len(pairs):
             raise ValueError("two labels differ only in letter case or separators")
         return {label: description or "" for label, description in pairs}

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -13,9 +14,9 @@ def fold(name: object) -> str:
     return str(name).strip().lower().replace("-", "_").replace(" ", "_")
 
 
-def nearest(name: object, known: Iterable[str]) -> str | None:
+def nearest(name: object, known: Iterable[str], likeness: float = 0.6) -> str | None:
     by_fold = {fold(option): option for option in known}
-    matches = get_close_matches(fold(name)[:_LONGEST_NAME], by_fold, n=1)
+    matches = get_close_matches(fold(name)[:_LONGEST_NAME], by_fold, n=1, cutoff=likeness)
     return by_fold[matches[0]] if matches else None
 
 
@@ -36,6 +37,27 @@ def resolve(what: str, name: object, known: Iterable[str]) -> str:
         if fold(option) == folded:
             return option
     raise ValueError(unknown(what, name, options))
+
+
+def refuse_misspelt(given: Iterable[str], known: Iterable[str]) -> None:
+    """For keys of which unknown ones are ignored: one that is all but an absent known key is a slip, not an extra."""
+    present, expected = set(given), set(known)
+    for key in sorted(present - expected):
+        if meant := nearest(key, expected - present, likeness=0.82):
+            raise ValueError(f"no key {meant!r}; is {key!r} misspelt?")
+
+
+def by_known_keys(given: Any, known: Iterable[str]) -> Any:
+    """Settings by their keys' own spelling. An empty value keeps its default, and an unknown key is refused."""
+    if not isinstance(given, dict):
+        return given
+    named = {resolve("key", key, known): value for key, value in given.items()}
+    return {key: value for key, value in named.items() if value is not None}
+
+
+def as_list(given: Any) -> Any:
+    """People leave the brackets off a list of one."""
+    return [given] if isinstance(given, str) else given
 
 
 def explain(error: Exception) -> str:

@@ -1,11 +1,12 @@
 """Typed settings, read from YAML."""
 
+from collections import Counter
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from victor_edge.decisions.names import explain, resolve
+from victor_edge.decisions.names import by_known_keys, explain, fold
 from victor_edge.files import InputError
 
 
@@ -17,10 +18,7 @@ class Config(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys(cls, given: Any) -> Any:
-        if not isinstance(given, dict):
-            return given
-        named = {resolve("key", key, cls.model_fields): value for key, value in given.items()}
-        return {key: value for key, value in named.items() if value is not None}
+        return by_known_keys(given, cls.model_fields)
 
     @classmethod
     def parse(cls, given: object, origin: object) -> Self:
@@ -33,8 +31,16 @@ class Config(BaseModel):
 def read_yaml(path: Path) -> dict[str, Any]:
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Any, Any]:
+            """PyYAML would silently keep the last of two equal keys."""
+            keys = Counter(fold(key.value) for key, _ in node.value if isinstance(key, yaml.ScalarNode))
+            if twice := [key for key, count in keys.items() if count > 1 and key != "<<"]:
+                raise yaml.YAMLError(f"the key {twice[0]!r} appears twice")
+            return super().construct_mapping(node, deep)
+
     try:
-        document = yaml.safe_load(path.read_bytes()) or {}
+        document = yaml.load(path.read_bytes(), Loader) or {}
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
     except (yaml.YAMLError, RecursionError) as error:

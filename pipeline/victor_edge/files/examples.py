@@ -11,7 +11,7 @@ from pydantic import Field, TypeAdapter
 
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.decisions.base import Beliefs, Context, Decision, Labels, Output
-from victor_edge.decisions.names import explain, fold, nearest, resolve
+from victor_edge.decisions.names import explain, fold, refuse_misspelt, resolve
 from victor_edge.files import InputError
 from victor_edge.files.lines import format_of, read_objects, write_objects
 from victor_edge.files.tables import TABLE_FORMATS, read_table
@@ -66,7 +66,7 @@ def parse_question(line: dict[str, Any], decisions: Decisions = BUILT_IN) -> tup
     line = {fold(key): value for key, value in line.items()}
     for key in ("decision_type", "input"):
         if key not in line:
-            _refuse_misspelt(key, line)
+            refuse_misspelt(line, _KEYS)
             raise ValueError(f"no key {key!r}")
     decision = decisions[line["decision_type"]]
     return decision, decision.moment.parse(line["input"])
@@ -78,8 +78,9 @@ def parse_example(line: dict[str, Any], decisions: Decisions = BUILT_IN) -> Exam
     if line.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise ValueError(f"format version {line['format_version']} needs a newer victor-edge-model")
     decision, context = parse_question(line, decisions)
-    if "output" not in line:
-        _refuse_misspelt("output", line)
+    refuse_misspelt(line, _KEYS)
+    if isinstance(line["input"], dict):
+        refuse_misspelt(line["input"], decision.moment.context.model_fields)
     notes = {key: str(line[key]) for key in _OPTIONAL_KEYS if line.get(key) not in (None, "")}
     output, rejected = (_output(decision, line.get(key)) for key in ("output", "rejected"))
     return Example(decision, context, output, rejected or None, _beliefs(decision, line.get("beliefs")), **notes)
@@ -109,11 +110,6 @@ def example_files(paths: Iterable[Path]) -> list[Path]:
     return files
 
 
-def _refuse_misspelt(missing: str, keys: Iterable[str]) -> None:
-    if guess := nearest(missing, set(keys) - set(_KEYS)):
-        raise ValueError(f"no key {missing!r}; is {guess!r} misspelt?")
-
-
 def _output(decision: Decision, given: object) -> Output:
     """An output in its one spelling. A bare value stands for the headline field."""
     if given is None or given == "":
@@ -139,7 +135,8 @@ def _table_lines(path: Path, decisions: Decisions) -> Iterator[tuple[int, dict[s
     """A row names its decision in `decision_type`, unless exactly one is declared. Fields are columns."""
     declared = [decision for decision in decisions if decision.name not in {known.name for known in BUILT_IN}]
     only = declared[0] if len(declared) == 1 else None
-    for number, row in read_table(path, [only.moment.main_field, only.headline] if only else ["decision_type"]):
+    headers = [[only.moment.main_field, only.headline]] if only else []
+    for number, row in read_table(path, *headers, ["decision_type"]):
         try:
             decision = decisions[row.get("decision_type") or (only.name if only else "")]
             yield number, _row_as_line(decision, row)
@@ -150,9 +147,11 @@ def _table_lines(path: Path, decisions: Decisions) -> Iterator[tuple[int, dict[s
 def _row_as_line(decision: Decision, row: dict[str, str]) -> dict[str, Any]:
     inputs = {name: row[fold(name)] for name in decision.moment.context.model_fields if row.get(fold(name))}
     outputs = {name: row[fold(name)] for name in decision.fields if row.get(fold(name))}
-    if not (outputs or "output" in row or fold(decision.headline) in row):
-        _refuse_misspelt(decision.headline, row)
+    refuse_misspelt(row, [*_KEYS, *map(fold, [*decision.moment.context.model_fields, *decision.fields])])
+    if not (inputs or "input" in row):
+        raise ValueError(f"{decision.moment.main_field} is empty")
     line: dict[str, Any] = {key: row[key] for key in _OPTIONAL_KEYS if key in row}
+    line |= {key: _cell(row[key]) for key in ("rejected", "beliefs") if key in row}
     return line | {
         "decision_type": decision.name,
         "input": {name: _cell(cell) if name == "steps" else cell for name, cell in inputs.items()}

@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -16,11 +16,14 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN = 20
 
 
-def read_table(path: Path, columns: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
-    """Each row with its line number, keyed by folded column name. The header is the first row with all `columns`."""
+def read_table(path: Path, *headers: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
+    """Each row with its line number, keyed by folded column name.
+
+    The header is the first row with all columns of any of `headers`.
+    """
     try:
         with open_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", newline="") as file:
-            start, separator = _find_header(path, list(islice(file, _HEADER_WITHIN)), columns)
+            start, separator = _find_header(path, list(islice(file, _HEADER_WITHIN)), headers)
             file.seek(0)
             rows = csv.reader(islice(file, start, None), delimiter=separator, strict=True)
             header = [fold(cell) for cell in next(rows)]
@@ -41,8 +44,7 @@ def read_table(path: Path, columns: Collection[str]) -> Iterator[tuple[int, dict
         raise InputError(f"{path}: {error.strerror or error}") from None
 
 
-def _find_header(path: Path, lines: list[str], columns: Collection[str]) -> tuple[int, str]:
-    wanted = {fold(column) for column in columns}
+def _find_header(path: Path, lines: list[str], headers: Sequence[Collection[str]]) -> tuple[int, str]:
     candidates = [
         (number, separator, {fold(cell) for cell in next(csv.reader([line], delimiter=separator), [])})
         for number, line in enumerate(lines)
@@ -50,6 +52,8 @@ def _find_header(path: Path, lines: list[str], columns: Collection[str]) -> tupl
     ]
     if not candidates:
         raise InputError(f"{path}: the file is empty")
+    options = [{fold(column) for column in columns} for columns in headers]
+    wanted = next((option for option in options if any(option <= cells for *_, cells in candidates)), options[0])
     number, separator, cells = max(candidates, key=lambda row: (len(wanted & row[2]), len(row[2])))
     if missing := sorted(wanted - cells):
         guess = nearest(missing[0], cells - wanted)

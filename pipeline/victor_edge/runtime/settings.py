@@ -6,6 +6,7 @@ from typing import Annotated, Literal, Self
 from pydantic import BeforeValidator, Field, field_validator
 
 from victor_edge.decisions.names import fold, resolve
+from victor_edge.files import InputError
 from victor_edge.files.config import Config, read_yaml
 
 DEFAULT_LOG = Path("~/.victor-edge/log.jsonl")
@@ -89,6 +90,8 @@ class EdgeSettings(Config):
         """Reads a file that holds an `edge_model:` block among others, or just that block's keys."""
         document = read_yaml(Path(path).expanduser())
         block = next((value for key, value in document.items() if fold(key) == "edge_model"), document)
+        if block is None and cls.model_fields.keys() & map(fold, document):
+            raise InputError(f"{path}: the keys of edge_model must be indented under it")
         return cls.parse(block or {}, path)
 
 

@@ -20,6 +20,9 @@ Moments = dict[str, list[Example]]
 
 def build(recipe: DatasetRecipe, decisions: Decisions, seed: int, own: list[Path], out: Path) -> Summary:
     """`own` are files made from the user's logs. With them, the holdout is a share of their groups."""
+    for file in example_files([*recipe.train, *recipe.holdout]):
+        if not any(read_examples([file], decisions)):
+            raise InputError(f"{file}: holds no example")
     dropped: Counter[str] = Counter()
     holdout = _read(recipe.holdout, recipe, decisions, dropped)
     pool = _read([*own, *recipe.train], recipe, decisions, dropped)

@@ -57,7 +57,7 @@ def prefer(recipe: DpoRecipe, seed: int, round_weights: bool, dataset: Path, sta
     return summary | {"pairs": len(pairs), "validation before": before, "validation after": after, "kept": kept}
 
 
-class _Trainer(DPOTrainer):
+class _Trainer(trainers.Private, DPOTrainer):
     def _prepare_dataset(self, dataset: Dataset, *_: Any) -> Dataset:
         """The pairs are ids already; TRL would tokenize them and append an end token."""
         return dataset

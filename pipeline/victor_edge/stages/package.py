@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 import yaml
 
+from victor_edge.files import InputError
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.runtime.embedded.tiers import Tiers
 from victor_edge.stages.evaluate import Evaluation
@@ -32,6 +33,8 @@ def package(model: Path, evaluated: Path, out: Path) -> Summary:
 
 def _card(model: Path, evaluation: Evaluation) -> str:
     manifest = Tiers(model, threads=1).manifest
+    if not manifest.provenance:
+        raise InputError(f"{model}: the file does not record how it was made, so no card can be written")
     recipe = {name: section for name, section in manifest.provenance["recipe"].items() if name != "package"}
     return render(
         "card.md",

@@ -1,13 +1,13 @@
 """A run's recipe: one section for each stage."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from victor_edge.decisions import Decisions
 from victor_edge.decisions.custom import Declaration
-from victor_edge.decisions.names import fold
+from victor_edge.decisions.names import as_list, fold
 from victor_edge.files import InputError
 from victor_edge.files.config import Config, read_yaml
 from victor_edge.runtime.embedded.location import locate
@@ -15,11 +15,13 @@ from victor_edge.stages.distill import DistillRecipe
 
 SHIPPED_BASE = "shipped"
 
+Paths = Annotated[list[Annotated[Path, AfterValidator(Path.expanduser)]], BeforeValidator(as_list)]
+
 
 class DatasetRecipe(Config):
-    train: list[Path] = Field(default_factory=list)
+    train: Paths = Field(default_factory=list)
     """Files and folders of examples."""
-    holdout: list[Path] = Field(default_factory=list)
+    holdout: Paths = Field(default_factory=list)
     """Examples to evaluate on. Training rows that also stand here are dropped."""
     validation_share: float = Field(0.08, gt=0, le=0.5)
     """Of the groups: kept out of training, to calibrate on."""

@@ -61,7 +61,7 @@ def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> S
     return summary | {"tokens": tokens, "padding": round(1 - tokens / padded, 3) if padded else 0}
 
 
-class _Trainer(SFTTrainer):
+class _Trainer(trainers.Private, SFTTrainer):
     student: Student
     rationale_weight: float
     recenter: bool

@@ -17,6 +17,13 @@ _CHECKPOINTS = ".checkpoints"
 _SORTED_TOGETHER = 40
 
 
+class Private:
+    """Comes before a TRL trainer among a class's bases."""
+
+    def _send_telemetry(self) -> None:
+        """TRL would report each run to the Hugging Face Hub."""
+
+
 def arguments(recipe: TrainingRecipe, seed: int, out: Path) -> dict[str, Any]:
     """For a data set that is already in the order of `schedule`."""
     gpu = torch.cuda.is_available()

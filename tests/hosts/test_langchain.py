@@ -160,7 +160,7 @@ def test_the_shipped_retriever_keeps_the_needed_tool(start):
     with EdgeModelProvider(EdgeSettings(timeout_ms=60_000, confidence_threshold=0, threads=1)) as eager:
         if missing := eager.classify_sync("TOOL_SELECTION", {"user_message": "hi", "available_tools": names}).error:
             pytest.skip(missing)
-        agent = start([DONE], catalog(*names, "get_weather"), eager)
+        agent = start([DONE], catalog(*names, "get_weather"), eager, max_nudges=0)
         agent.run("What is the weather in Oslo?")
     assert {"get_weather", "request_tools"} <= set(agent.model.offered[0])
     assert len(agent.model.offered[0]) <= 7

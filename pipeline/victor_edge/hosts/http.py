@@ -15,12 +15,12 @@ from typing import Annotated, Any
 
 from fastapi import APIRouter, Depends, FastAPI, HTTPException, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
-from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
+from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
 from pydantic import BaseModel, Field
 from starlette.exceptions import HTTPException as Refusal
-from starlette.requests import ClientDisconnect
+from starlette.requests import ClientDisconnect, HTTPConnection
 
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.decisions.names import explain
@@ -179,7 +179,7 @@ def create_app(edge: EdgeModelProvider, settings: ServerSettings) -> FastAPI:
         exception_handlers={Refusal: refuse, RequestValidationError: refuse},
     )
     problems: dict[int | str, Any] = {status: {"model": Problem} for status in (401, 403, 408, 413, 422, 503)}
-    guarded = APIRouter(dependencies=[Depends(_bearer(settings.token) if settings.token else _local)])
+    guarded = APIRouter(dependencies=[Depends(_Token(settings.token) if settings.token else _local)])
     question = _question_schema(edge)
     questions = {"type": "array", "items": question, "maxItems": settings.max_batch}
     batch = {"type": "object", "properties": {"questions": questions}, "required": ["questions"]}
@@ -216,14 +216,15 @@ def worker_app() -> FastAPI:
     return create_app(EdgeModelProvider(EdgeSettings(**edge)), ServerSettings(**server))
 
 
-def _bearer(token: str) -> Callable[..., Any]:
-    async def check(
-        given: Annotated[HTTPAuthorizationCredentials | None, Depends(HTTPBearer(auto_error=False))],
-    ) -> None:
-        if not given or not compare_digest(given.credentials.encode(), token.encode()):
-            raise HTTPException(401, "send the token as `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"})
+class _Token(HTTPBearer):
+    def __init__(self, token: str) -> None:
+        super().__init__(scheme_name="token", auto_error=False)
+        self._token = token.encode()
 
-    return check
+    async def __call__(self, request: HTTPConnection) -> None:
+        given = await super().__call__(request)
+        if not given or not compare_digest(given.credentials.encode(), self._token):
+            raise HTTPException(401, "send the token as `Authorization: Bearer TOKEN`", {"WWW-Authenticate": "Bearer"})
 
 
 async def _local(request: Request) -> None:

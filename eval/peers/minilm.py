@@ -53,7 +53,11 @@ def prepare(trial: Trial) -> Path:
 def run(model: Path, threads: int, questions: list[Asked], short: bool = False) -> list[Answered]:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    session, encoder = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"]), Encoder(short)
+    # That fusion makes a pass 7% slower on AVX2.
+    session = onnxruntime.InferenceSession(
+        model, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
+    )
+    encoder = Encoder(short)
 
     def answer(asked: Asked) -> dict[str, Any]:
         (logits,) = session.run(None, {"ids": np.array([encoder(asked.passages())], np.int64)})

@@ -5,10 +5,8 @@ import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
-import onnx
 import torch
 from onnxruntime.quantization import quantize_dynamic
-from onnxruntime.transformers.optimizer import optimize_model
 from tqdm import tqdm
 from transformers import AutoModel, get_linear_schedule_with_warmup
 
@@ -25,7 +23,7 @@ _RATE, _HEAD_RATE = 1e-4, 1e-3
 class Classifier(torch.nn.Module):
     def __init__(self, base: str) -> None:
         super().__init__()
-        self.encoder = AutoModel.from_pretrained(base, add_pooling_layer=False)
+        self.encoder = AutoModel.from_pretrained(base)
         self.head = torch.nn.Linear(self.encoder.config.hidden_size, heads.WIDTH)
 
     def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor | None = None) -> torch.Tensor:
@@ -60,24 +58,13 @@ def tune(
 
 
 def export(model: Classifier, path: Path) -> None:
-    """For one text at a time, so without a mask, and with ONNX Runtime's transformer fusions."""
-    config = model.encoder.config
+    """For one text at a time, so without a mask."""
+    sample, axes = (torch.arange(1000, 1016).unsqueeze(0),), {"ids": {1: "tokens"}}
     with tempfile.TemporaryDirectory() as folder:
-        plain, fused = f"{folder}/plain.onnx", f"{folder}/fused.onnx"
-        sample = (torch.arange(1000, 1016).unsqueeze(0),)
-        torch.onnx.export(
-            model,
-            sample,
-            plain,
-            input_names=["ids"],
-            dynamic_axes={"ids": {1: "tokens"}},
-            dynamo=False,
-            opset_version=17,
-        )
-        optimize_model(plain, "bert", config.num_attention_heads, config.hidden_size).save_model_to_file(fused)
-        # Eight-bit weights overflow the sums on processors without VNNI, hence the reduced range.
-        floats = {"DefaultTensorType": onnx.TensorProto.FLOAT}
-        quantize_dynamic(fused, path, per_channel=True, reduce_range=True, extra_options=floats)
+        exact = Path(folder, "exact.onnx")
+        torch.onnx.export(model, sample, exact, input_names=["ids"], dynamic_axes=axes, dynamo=False, opset_version=17)
+        # A scale for each channel loses less and is as fast. The full range overflows on processors without VNNI.
+        quantize_dynamic(exact, path, per_channel=True, reduce_range=True)
 
 
 def _targets(rows: list[Row]) -> torch.Tensor:

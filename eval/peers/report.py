@@ -74,7 +74,7 @@ class Report(BaseModel):
         from matplotlib import rc_context
         from matplotlib.figure import Figure
 
-        figure = Figure(figsize=(10, 4.6), layout="constrained")
+        figure = Figure(figsize=(9, 6), layout="constrained")
         axes = figure.add_subplot(
             xscale="log", xlabel="Milliseconds a decision: the mean, with a line from median to p95"
         )
@@ -84,12 +84,12 @@ class Report(BaseModel):
                 axes.axvline(result.mean_ms, linestyle="--", linewidth=1.2, **style)
             else:
                 axes.plot([result.median_ms, result.p95_ms], [result.accuracy] * 2, color=colour, linewidth=1)
-                axes.plot(result.mean_ms, result.accuracy, "o" if result.title.startswith("Ours") else "s", **style)
+                axes.plot(result.mean_ms, result.accuracy, "o" if result.title.startswith("Our") else "s", **style)
         axes.set(ylabel="Accuracy, mean over decisions", title=f"Accuracy against latency ({self.examples:,} examples)")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.grid(color="#e5e5e5")
         axes.spines[["top", "right"]].set_visible(False)
-        figure.legend(loc="outside right center", frameon=False, fontsize=9)
+        figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
         with rc_context({"svg.fonttype": "none", "svg.hashsalt": "bench"}), replacing(path) as draft:
             figure.savefig(draft, format=path.suffix[1:], metadata={"Date": None})
 

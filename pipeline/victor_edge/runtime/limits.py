@@ -19,3 +19,8 @@ def capped(ranking: list[str], request: ToolRequest, settings: EdgeSettings) -> 
     exempt = {*settings.pinned_tools, *request.recent_tools}
     kept = exempt.union([name for name in ranking if name not in exempt][: settings.of("TOOL_SELECTION").max_tools])
     return [name for name in ranking if name in kept]
+
+
+def has_own_cap(settings: EdgeSettings) -> bool:
+    """Whether the user set `max_tools`. The default caps a ranking, but lets the filter send more where that pays."""
+    return "max_tools" in settings.of("TOOL_SELECTION").model_fields_set

@@ -13,13 +13,14 @@ from victor_edge.decisions.catalog import Tool
 from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.files.catalogs import LabelledCatalog, LabelledRequest
 from victor_edge.runtime.embedded.linear import Floats
-from victor_edge.runtime.tools.index import Index, chance_of_all, chances
+from victor_edge.runtime.tools.index import Index, chance_of_all, chances, merged
 from victor_edge.runtime.tools.retriever import Calibration, Reading, Retriever, unit
 
 _SHARPNESS = 15
 _BATCH = 1024
 _CATALOG_SIZES = (15, 40, 120, 400)
 _KEPT = 6
+_VAGUE_EVERY = 5
 
 
 class Trial(NamedTuple):
@@ -27,11 +28,14 @@ class Trial(NamedTuple):
 
     scores: Floats
     needed: list[int]
-    readings: int
+
+    @property
+    def size(self) -> int:
+        return self.scores.shape[1]
 
     @property
     def kept(self) -> list[int]:
-        return np.argsort(-self.scores)[:_KEPT].tolist()
+        return np.argsort(-merged(self.scores))[:_KEPT].tolist()
 
     @property
     def met(self) -> bool:
@@ -39,9 +43,7 @@ class Trial(NamedTuple):
 
     def confidence(self, calibration: Calibration) -> float:
         kept = self.kept
-        return chance_of_all(
-            chances(self.scores, calibration), kept, len(kept) / len(self.scores), self.readings, calibration
-        )
+        return chance_of_all(chances(self.scores, calibration), kept, len(kept) / self.size, calibration)
 
 
 def pairs(retriever: Retriever, labelled: LabelledCatalog) -> Iterator[tuple[Floats, Floats]]:
@@ -76,31 +78,38 @@ def trials(retriever: Retriever, labelled: LabelledCatalog, most_tools: int, cha
 
     def trial(request: LabelledRequest) -> Trial:
         readings = retriever.read_request(ToolRequest(user_message=request.user_message).text)
-        return Trial(index.scores(readings), [index.names.index(name) for name in request.tools], len(readings))
+        return Trial(index.scores(readings), [index.names.index(name) for name in request.tools])
 
     return [trial(request) for request in tqdm(labelled.requests, "scoring requests", leave=False)]
 
 
 def calibrate(whole: list[Trial], chance: random.Random) -> Calibration:
     """The likeliest calibration for whether each trial is met, in its catalog and in smaller ones drawn from it."""
-    drawn = [_within(trial, size, chance) for trial in whole for size in _CATALOG_SIZES if size < len(trial.scores)]
+    drawn = [_within(trial, size, chance) for trial in whole for size in _CATALOG_SIZES if size < trial.size]
+    drawn += [_made_vague(trial, chance) for trial in drawn[::_VAGUE_EVERY]]
     outcomes = [(trial, trial.met) for trial in whole + drawn]
 
     def calibration(values: Floats) -> Calibration:
-        return Calibration(temperature=values[0], nothing=values[1], clause=values[2])
+        return Calibration(temperature=values[0], vague=values[1], clause=values[2])
 
     def surprise(values: Floats) -> float:
         tried = calibration(values)
         return -np.log([max(1e-3, abs(trial.confidence(tried) - (not met))) for trial, met in outcomes]).mean()
 
     start = list(Calibration().model_dump().values())
-    bounds = [(0.01, 0.3), (0, 1.5), (0, 2)]
+    bounds = [(0.01, 0.3), (0, 1.5), (0, 1)]
     return calibration(minimize(surprise, start, method="Nelder-Mead", bounds=bounds, tol=1e-3).x)
 
 
 def _within(trial: Trial, size: int, chance: random.Random) -> Trial:
-    places = list(dict.fromkeys([*trial.needed, *chance.sample(range(len(trial.scores)), size)]))
-    return Trial(trial.scores[places], list(range(len(set(trial.needed)))), trial.readings)
+    places = list(dict.fromkeys([*trial.needed, *chance.sample(range(trial.size), size)]))
+    return Trial(trial.scores[:, places], list(range(len(set(trial.needed)))))
+
+
+def _made_vague(trial: Trial, chance: random.Random) -> Trial:
+    """Real requests often point at none of the tools that they turn out to need. Labelled ones seldom do."""
+    scores = np.delete(trial.scores, trial.needed, axis=1)
+    return Trial(scores, [chance.randrange(scores.shape[1])])
 
 
 def _read_tools(retriever: Retriever, tools: Iterable[Tool]) -> dict[str, Reading]:

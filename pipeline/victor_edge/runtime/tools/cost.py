@@ -1,7 +1,7 @@
 """What a run pays for its input, with all tools and with some hidden, with and without a prompt cache."""
 
 import json
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from pydantic import BaseModel
@@ -11,6 +11,7 @@ from victor_edge.runtime.tools.asking import with_ask_tool
 
 # Victor's 46 schemas have this many characters to a token of cl100k_base.
 _CHARACTERS_PER_TOKEN = 4.4
+_FEW_TOKENS = 2000
 _ASKING_TOKENS = 60
 """The agent's call for more tools, and our reply."""
 
@@ -51,6 +52,11 @@ def _compact(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=plain)
 
 
+def cost_little(tools: Sequence[Any], names: Container[str]) -> bool:
+    """Whether these tools are cheaper to send than to risk another rewrite of the cache for."""
+    return count_tokens([tool for tool in tools if name_of(tool) in names]) < _FEW_TOKENS
+
+
 def run_saving(
     tools: Sequence[Any],
     hidden: Iterable[str],
@@ -60,7 +66,8 @@ def run_saving(
 ) -> Saving:
     """Replays OpenAI chat `messages` with the `hidden` names, such as a `ToolFilter`'s, left out of `tools`.
 
-    Each assistant message is one model call. `system_tokens` stands for a system prompt that the messages lack.
+    Each assistant message is one model call, and the agent asks for a hidden tool by name.
+    `system_tokens` stands for a system prompt that the messages lack.
     """
     unsent = set(hidden).intersection(map(name_of, tools))
     full = _schema_tokens(tools, ())
@@ -75,7 +82,7 @@ def run_saving(
             if wanted := sorted(unsent.intersection(map(name_of, calls))):
                 after.append((schema, history + _ASKING_TOKENS * len(missed)))
                 missed += wanted
-                unsent -= set(wanted)
+                unsent = set() if cost_little(tools, unsent) else unsent - set(wanted)
                 schema = _schema_tokens(tools, unsent)
             after.append((schema, history + _ASKING_TOKENS * len(missed)))
         history += count_tokens(message.get("content") or "") + sum(map(count_tokens, calls))

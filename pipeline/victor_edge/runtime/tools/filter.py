@@ -8,10 +8,11 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from victor_edge.decisions.catalog import name_of
+from victor_edge.runtime.limits import has_own_cap
 from victor_edge.runtime.result import DecisionResult
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
 from victor_edge.runtime.tools.asking import ASK_TOOL, listed, with_ask_tool
-from victor_edge.runtime.tools.cost import count_tokens
+from victor_edge.runtime.tools.cost import cost_little, count_tokens
 
 if TYPE_CHECKING:
     from victor_edge.runtime.provider import EdgeModelProvider
@@ -107,6 +108,8 @@ class ToolFilter:
         hidden = set(self.hidden)
         words = {word.strip(".") for word in re.findall(r"[\w.-]+", need)}
         if not words or need.strip("'\".").lower() == "all":
+            return hidden
+        if not has_own_cap(self._edge.settings) and cost_little(tools, hidden):
             return hidden
         if words <= hidden:
             return words

@@ -28,10 +28,8 @@ class Index:
         self._words = _bm25(list(tools.values()))
 
     def scores(self, request: list[Reading]) -> Floats:
-        """Each tool's best score against the whole request or one of its clauses."""
-        scores = np.stack([self._against(reading) for reading in request])
-        best = scores.max(axis=1, keepdims=True)
-        return (scores + _CLAUSE_LIFT * (best[0] - best)).max(axis=0)
+        """A row for the whole request and one for each clause; a column for each tool."""
+        return np.stack([self._against(reading) for reading in request])
 
     def _against(self, reading: Reading) -> Floats:
         scores = np.vecdot(self._vectors, reading.vector)
@@ -48,19 +46,23 @@ class Index:
         return scores + _TOKENS_WEIGHT * bonus
 
 
+def merged(scores: Floats) -> Floats:
+    """Each tool's best score against the whole request or one of its clauses."""
+    best = scores.max(axis=1, keepdims=True)
+    return (scores + _CLAUSE_LIFT * (best[0] - best)).max(axis=0)
+
+
 def chances(scores: Floats, calibration: Calibration) -> Floats:
-    """For each tool, the chance that the request points at it. What is left to one is the chance that it is vague."""
-    logits = np.append(scores, calibration.nothing) / calibration.temperature
-    odds = np.exp(logits - logits.max())
-    return odds[:-1] / odds.sum()
+    """The chance that a row points at each tool. What its chances leave to one is the chance that it is vague."""
+    logits = np.pad(scores, ((0, 0), (0, 1)), constant_values=calibration.vague) / calibration.temperature
+    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
+    return odds[:, :-1] / odds.sum(axis=1, keepdims=True)
 
 
-def chance_of_all(
-    chance: Floats, kept: list[int], vague_is_met: float, readings: int, calibration: Calibration
-) -> float:
+def chance_of_all(chance: Floats, kept: list[int], vague_is_met: float, calibration: Calibration) -> float:
     """That the `kept` tools meet every need of a request, given how often they meet a vague one."""
-    one_need = chance[kept].sum() + (1 - chance.sum()) * vague_is_met
-    return float(np.clip(one_need, 0, 1) ** (1 + calibration.clause * max(0, readings - 2)))
+    met = np.clip(chance[:, kept].sum(axis=1) + (1 - chance.sum(axis=1)) * vague_is_met, 0, 1)
+    return float(met[0] * np.prod(1 - calibration.clause * (1 - met[1:])))
 
 
 def _bm25(tools: list[Reading]) -> dict[str, tuple[np.ndarray, Floats]]:

@@ -24,10 +24,12 @@ FORMAT_VERSION = 1
 LEARNED_KEY = "victor_edge.retriever"
 SHIPPED_RETRIEVER = SHIPPED.with_name("retriever.gguf")
 
-REQUEST_TOKENS = 80
+REQUEST_TOKENS = 72
 """What all passes over one request may read together. This bounds the latency."""
 _TAIL_TOKENS = 24
-_TOOL_TOKENS, _ARGUMENT_TOKENS = 48, 16
+_PASS_TOKENS = 4
+"""What a further pass costs before it reads anything."""
+_TOOL_TOKENS, _ARGUMENT_TOKENS, _TEXT_TOKENS = 48, 16, 80
 _NAME_WEIGHT = 0.4
 _MOST_CLAUSES = 6
 _BYTE_SCALE = 256
@@ -36,10 +38,10 @@ _CLAUSE_BREAK = re.compile(r"(?<=[.?!;])\s+|\n+|\s+(?=(?:and|also|then|plus|as w
 
 class Calibration(BaseModel):
     temperature: float = 0.05
-    nothing: float = 0.5
+    vague: float = 0.5
     """The score of the option that the request points at no tool."""
     clause: float = 0.3
-    """The further needs that each clause after the first adds, on average."""
+    """The chance that a clause has a need of its own."""
 
 
 class Learned(BaseModel):
@@ -82,7 +84,7 @@ class Retriever:
         return whole._replace(vector=unit(whole.vector + _NAME_WEIGHT * self.read_whole(name).vector))
 
     def read_whole(self, text: str) -> Reading:
-        return self._read(text, self._ids(text)[:REQUEST_TOKENS])
+        return self._read(text, self._ids(text)[:_TEXT_TOKENS])
 
     def read_request(self, text: str) -> list[Reading]:
         """The whole request, then its clauses if it has several: each may need a tool of its own."""
@@ -96,10 +98,11 @@ class Retriever:
             for piece, own, end in zip(pieces, tokens, accumulate(map(len, tokens)), strict=True)
             if len(own) > 1 and not self._fillers.issuperset(own)
         ]
-        for piece, own, end in clauses[:_MOST_CLAUSES] if len(clauses) > 1 else ():
+        spare = REQUEST_TOKENS - len(ids)
+        for piece, own, end in sorted(clauses[:_MOST_CLAUSES], key=lambda c: len(c[1])) if len(clauses) > 1 else ():
             # A clause is clearer alone. Where there is no time for that, it keeps its states from the whole.
-            alone = 2 * len(ids) <= REQUEST_TOKENS
-            own_states = self._states(own) if alone else states[end - len(own) : end + 2]
+            spare -= len(own) + _PASS_TOKENS
+            own_states = self._states(own) if spare >= 0 else states[end - len(own) : end + 2]
             readings.append(self._reading(piece, own, own_states))
         return readings
 

@@ -4,7 +4,7 @@ import os
 import threading
 import time
 from concurrent.futures import Future
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +13,17 @@ from cachetools import LRUCache
 from victor_edge.decisions.catalog import MAX_TOOLS, Tool
 from victor_edge.decisions.tool_selection import ToolChoice, ToolRequest
 from victor_edge.runtime.embedded.worker import Worker, default_threads
-from victor_edge.runtime.limits import capped
+from victor_edge.runtime.limits import capped, has_own_cap
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS, EdgeSettings
-from victor_edge.runtime.tools.index import Index, chance_of_all, chances
+from victor_edge.runtime.tools.index import Index, chance_of_all, chances, merged
 from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Reading, Retriever
 
 _MOST_CATALOGS = 32
 _MOST_EXTRA = 12
-_EXTRA_CHANCE = 0.02
+_EXTRA_CHANCE = 0.04
 """The chance of being needed from which a tool is worth its schema."""
+_HABIT_MARGIN = 0.25
+"""Where past runs say what a vague request needs, a tool must score this much higher to count as asked for."""
 
 _ToolKey = tuple[str, str, tuple[str, ...]]
 _CatalogKey = tuple[int, tuple[_ToolKey, ...]]
@@ -33,6 +35,7 @@ class ToolSelector:
     def __init__(self, settings: EdgeSettings) -> None:
         self._settings = settings
         self._worker = Worker()
+        self._loaded: Retriever | None = None
         self._readings: LRUCache[_ToolKey, Reading] = LRUCache(MAX_TOOLS)
         self._indexes: dict[_CatalogKey, Future[Index]] = {}
 
@@ -47,11 +50,15 @@ class ToolSelector:
         """Stops indexing, and frees the retriever once a pass that is under way has ended."""
         self._indexes.clear()
         self._readings = LRUCache(MAX_TOOLS)
-        vars(self).pop("_retriever", None)
+        self._loaded = None
 
-    @cached_property
+    @property
     def _retriever(self) -> Retriever:
-        return Retriever(retriever_path(self._settings), self._settings.threads or default_threads())
+        # Not a cached_property: that holds a lock while it loads, which a forked child would never get.
+        if not (retriever := self._loaded):
+            path = Path(self._settings.retriever).expanduser() if self._settings.retriever else SHIPPED_RETRIEVER
+            retriever = self._loaded = Retriever(path, self._settings.threads or default_threads())
+        return retriever
 
     def _index(self, tools: list[Tool]) -> Future[Index]:
         # An index that was under way at a fork never ends in the child, so each process has its own.
@@ -66,13 +73,13 @@ class ToolSelector:
     def _build(self, key: _CatalogKey, tools: list[Tool], index: Future[Index]) -> None:
         """One job for each tool, so that requests about other catalogs are served in between."""
         try:
-            readings = {}
+            readings, deadline = {}, time.monotonic() + LONGEST_TIMEOUT_MS / 1000
             for tool_key, tool in zip(key[1], tools, strict=True):
                 if index not in list(self._indexes.values()):
                     raise TimeoutError
-                deadline = time.monotonic() + LONGEST_TIMEOUT_MS / 1000
                 readings[tool.name] = self._worker.run(partial(self._read, tool_key, tool), deadline)
-            index.set_result(Index(readings, self._retriever.learned.toolsets.values()))
+            toolsets = self._worker.run(lambda: self._retriever.learned.toolsets, deadline)
+            index.set_result(Index(readings, toolsets.values()))
         except Exception as error:
             self._indexes.pop(key, None)
             index.set_exception(error)
@@ -84,20 +91,18 @@ class ToolSelector:
         calibration, usage = self._retriever.learned.calibration, index.usage
         readings = self._retriever.read_request(request.text)
         scores = index.scores(readings)
+        if usage:
+            calibration = calibration.model_copy(update={"vague": calibration.vague + _HABIT_MARGIN})
         # A message without a word of its own points at no tool, whatever its vector happens to be near.
         meant = chances(scores, calibration) * bool(readings[0].stems)
-        needed = 1 - (1 - meant) * (1 - np.array(usage.shares)) if usage else meant
-        places = {index.names[place]: place for place in np.lexsort((-scores, -needed)).tolist()}
+        needed = 1 - (1 - meant.max(axis=0)) * (1 - np.array(usage.shares)) if usage else merged(scores)
+        places = {index.names[place]: place for place in np.argsort(-needed, kind="stable").tolist()}
         tools, extra = capped(list(places), request, self._settings), []
-        if usage and "max_tools" not in self._settings.of("TOOL_SELECTION").model_fields_set:
+        if usage and not has_own_cap(self._settings):
             likely = (name for name, place in places.items() if needed[place] >= _EXTRA_CHANCE)
             extra = [name for name in likely if name not in tools][:_MOST_EXTRA]
         kept = [places[name] for name in tools + extra]
-        confidence = chance_of_all(meant, kept, 1 if usage else len(kept) / len(places), len(readings), calibration)
+        confidence = chance_of_all(meant, kept, 1 if usage else len(kept) / len(places), calibration)
         return ToolChoice(
             tools=tools, extra=extra, confidence=confidence * (usage.covered(tools + extra) if usage else 1)
         )
-
-
-def retriever_path(settings: EdgeSettings) -> Path:
-    return Path(settings.retriever).expanduser() if settings.retriever else SHIPPED_RETRIEVER

@@ -47,6 +47,10 @@ def usage_for(names: Sequence[str], toolsets: Collection[Toolset]) -> Usage | No
         offered, uses = frozenset(roles.values()), toolset.uses()
         if (fit := sum(count for tool, count in uses.items() if tool in offered) / max(1, uses.total())) > best:
             runs = Counter(offered.intersection(tools) for tools, count in toolset.runs for _ in range(count))
+            # Beside a tool of the very name that the runs used, one with an alias is seldom the one that is called.
+            alike, named = Counter(roles.values()), set(map(fold, names))
+            rivals = [alike[role] if role in named and role != fold(name) else 1 for name, role in roles.items()]
             total = runs.total()
-            best, usage = fit, Usage(roles, runs, [uses[role] / total for role in roles.values()])
+            shares = [uses[role] / count / total for role, count in zip(roles.values(), rivals, strict=True)]
+            best, usage = fit, Usage(roles, runs, shares)
     return usage

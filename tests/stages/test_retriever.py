@@ -1,0 +1,103 @@
+import json
+
+import numpy as np
+import pytest
+import torch
+from click.testing import CliRunner
+from transformers import BertConfig, BertModel
+
+from victor_edge import EdgeModelProvider, EdgeSettings
+from victor_edge.cli import main
+from victor_edge.files import InputError
+from victor_edge.files.lines import write_objects
+from victor_edge.runtime.embedded.llama import Llama
+from victor_edge.runtime.tools.retriever import Retriever, unit
+from victor_edge.stages.retriever import RetrieverRecipe, train_retriever
+from victor_edge.stages.runner import read_stamp
+from victor_edge.training.retriever_fit import fit_adapter
+from victor_edge.training.retriever_gguf import write_encoder
+
+TOOLS = [
+    f"{verb}_{noun}" for verb in ("open", "close", "paint", "sell") for noun in ("door", "box", "car", "shop", "jar")
+]
+WORDS = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", "##s", ":", "the", *sorted({*"_".join(TOOLS).split("_")})]
+
+
+@pytest.fixture(scope="module")
+def bert(tmp_path_factory):
+    torch.manual_seed(0)
+    sizes = {"hidden_size": 32, "intermediate_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    model = BertModel(BertConfig(vocab_size=len(WORDS), initializer_range=0.2, **sizes)).eval()
+    model.save_pretrained(folder := tmp_path_factory.mktemp("bert"))
+    (folder / "vocab.txt").write_text("\n".join(WORDS) + "\n")
+    return model, folder
+
+
+def labelled(folder, name, tools):
+    (folder / "catalog.json").write_text(json.dumps(TOOLS))
+    write_objects(folder / name, ({"user_message": tool.replace("_", " the "), "tools": [tool]} for tool in tools))
+    return [{"catalog": folder / "catalog.json", "requests": folder / name}]
+
+
+def logs(folder, runs):
+    def run(tools):
+        calls = [{"id": tool, "function": {"name": tool, "arguments": "{}"}} for tool in tools]
+        return {"messages": [{"role": "user", "content": "Go on"}, {"role": "assistant", "tool_calls": calls}]}
+
+    write_objects(folder / "logs.jsonl", map(run, runs))
+    return [folder / "logs.jsonl"]
+
+
+def test_llama_cpp_reads_a_text_as_pytorch_does(bert, tmp_path):
+    model, folder = bert
+    write_encoder(folder, tmp_path / "encoder.gguf", "F16")
+    llama = Llama(tmp_path / "encoder.gguf", 1, pooling=False)
+    ids = llama.tokenize("Open the doors", framed=True)
+    assert [WORDS[token] for token in ids] == ["[CLS]", "open", "the", "door", "##s", "[SEP]"]
+    expected = model(torch.tensor([ids])).last_hidden_state[0].detach().numpy()
+    np.testing.assert_allclose(llama.states(ids), expected, atol=0.02)
+
+
+def test_the_adapter_learns_to_ignore_what_requests_add():
+    generator = np.random.default_rng(0)
+    tools = unit(generator.normal(size=(400, 16)))
+    requests = unit(tools + generator.normal(size=(400, 16)) * (np.arange(16) < 3))
+
+    def accuracy(adapter):
+        return np.mean((requests[300:] @ adapter.T @ unit(tools[300:] @ adapter.T).T).argmax(axis=1) == np.arange(100))
+
+    assert accuracy(fit_adapter(requests[:300], tools[:300], 25, 0.5, seed=0)) > accuracy(np.eye(16)) + 0.3
+
+
+def test_the_stage_makes_a_retriever_that_the_runtime_uses_and_that_can_be_taught_more(bert, tmp_path):
+    runs = [["sell_jar", "Shut"]] * 5 + [["sell_jar", "private_name"]]
+    usage = {"logs": logs(tmp_path, runs), "aliases": {"close_box": ["shut"]}, "least_runs": 3}
+    train, validation = labelled(tmp_path, "train.jsonl", TOOLS), labelled(tmp_path, "validation.jsonl", TOOLS[:5])
+    recipe = RetrieverRecipe(base=str(bert[1]), train=train, validation=validation, usage=usage, threads=1)
+    path = train_retriever(recipe, tmp_path / "first")
+    assert read_stamp(path.parent)["summary"]["pairs"] == 15
+    assert b"private_name" not in path.read_bytes()
+    written = path.stat().st_mtime_ns
+    assert train_retriever(recipe, tmp_path / "first").stat().st_mtime_ns == written
+
+    with EdgeModelProvider(EdgeSettings(retriever=path, timeout_ms=60_000, threads=1)) as edge:
+        result = edge.classify_sync("TOOL_SELECTION", {"user_message": "", "available_tools": TOOLS})
+    assert (result.source, result.unsure, result.output.tools[:2]) == ("model", False, ["sell_jar", "close_box"])
+
+    usage = {"logs": logs(tmp_path, [["fly"]]), "toolsets": {"pilots": ["*"]}, "least_runs": 1}
+    further = train_retriever(RetrieverRecipe(base=str(path), usage=usage, threads=1), tmp_path / "second")
+    first, second = Retriever(path, 1).learned, Retriever(further, 1).learned
+    assert (second.adapter, second.calibration) == (first.adapter, first.calibration)
+    assert second.toolsets.keys() == {"mine", "pilots"}
+
+
+def test_a_request_for_an_unknown_tool_is_refused_with_its_line(bert, tmp_path):
+    recipe = RetrieverRecipe(base=str(bert[1]), train=labelled(tmp_path, "train.jsonl", ["open_door", "open_dor"]))
+    with pytest.raises(InputError, match=r"train\.jsonl:2: unknown tool 'open_dor'; did you mean 'open_door'"):
+        train_retriever(recipe, tmp_path / "out")
+
+
+def test_the_command_never_replaces_a_folder_of_other_files(tmp_path):
+    (recipe := tmp_path / "recipe.yaml").write_text("base: shipped")
+    result = CliRunner().invoke(main, ["retriever", str(recipe), "--out", str(tmp_path)])
+    assert result.exit_code == 1 and "other files" in result.output and recipe.exists()

@@ -41,7 +41,7 @@ class UsageRecipe(Config):
     """The agents in each toolset, as patterns. An agent belongs to the first that matches."""
     aliases: dict[str, list[str]] = Field(default_factory=dict)
     """Names that stand for one tool. A pattern applies to logs alone."""
-    least_runs: int = Field(10, ge=1)
+    least_runs: int = Field(default=10, ge=1)
     """A tool that fewer runs used is forgotten, and its name is not stored."""
 
     def tool_for(self, name: str) -> str:

@@ -14,7 +14,9 @@ shrink:
   layers: 4
 sft:
   epochs: 3
+  learning_rate: 7.0e-4
   batch_size: 24
+  rationale_weight: 0.05
   checkpoint_steps: 200
 evaluate:
   thresholds: {mean: 0.85, fallback: 0.1, p95_ms: 100, size_mb: 50}

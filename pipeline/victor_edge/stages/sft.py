@@ -12,6 +12,7 @@ from victor_edge.decisions import Decisions
 from victor_edge.stages.recipe import SftRecipe
 from victor_edge.stages.runner import Summary, is_first_process
 from victor_edge.training import trainers
+from victor_edge.training.damping import DampSharedDirections
 from victor_edge.training.rounding import RoundWeights
 from victor_edge.training.rows import Row, read_rows
 from victor_edge.training.student import Student, pad
@@ -19,14 +20,14 @@ from victor_edge.training.student import Student, pad
 _SIDE_FIELD_WEIGHT = 0.4
 _MEMBER_WEIGHT = 0.4
 _RATIONALE_TOKENS = 48
-_CENTER_RATE = 0.03
+_SAMPLED_ROWS = 96
 _EMBEDDING_RATE = 3
 """Times the learning rate: a word's vector is updated only when the word occurs."""
 
 
 def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> Summary:
     student = Student.load(start)
-    decisions = Decisions(student.manifest.declared)
+    network, decisions = student.network, Decisions(student.manifest.declared)
     rows = read_rows(train, decisions)
     rows += [row for row in rows if row.corrected] * (recipe.correction_repeats - 1)
     weights = _question_weights(decisions)
@@ -35,19 +36,21 @@ def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> S
     order = trainers.schedule(lengths, recipe, seed)
 
     torch.manual_seed(seed)
-    model = get_peft_model(student.network, _lora(recipe, student)) if recipe.lora_rank else student.network
+    sample = pad([row["input_ids"] for row in features[:: max(1, len(features) // _SAMPLED_ROWS)]])
+    _start_from_the_average(student, features, sample)
+    model = get_peft_model(network, _lora(recipe, student)) if recipe.lora_rank else network
     trainer = _Trainer(
         model,
         SFTConfig(**trainers.arguments(recipe, seed, out), dataset_kwargs={"skip_prepare_dataset": True}),
-        data_collator=lambda batch: _collate(batch, student.network.config.vocab_size),
+        data_collator=lambda batch: _collate(batch, network.config.vocab_size),
         train_dataset=Dataset.from_list(features).select(order),
         processing_class=trainers.processing_class(student.tokenizer),
-        # An adapter is merged before it is quantized, so rounding the weights under it would teach nothing.
-        callbacks=[] if recipe.lora_rank else [RoundWeights(student.network, recipe.quantized_share)],
+        # Both act on the weights themselves, which an adapter leaves alone.
+        callbacks=[]
+        if recipe.lora_rank
+        else [RoundWeights(network, recipe.quantized_share), DampSharedDirections(network.model, sample)],
     )
     trainer.student, trainer.rationale_weight = student, recipe.rationale_weight
-    # A model that was trained before keeps its center, on which its head depends.
-    trainer.recenter = not student.network.model.center.any()
     summary = trainers.train(trainer) if order else {}
     if is_first_process():
         student.network = model.merge_and_unload() if recipe.lora_rank else model
@@ -64,13 +67,10 @@ def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> S
 class _Trainer(trainers.Private, SFTTrainer):
     student: Student
     rationale_weight: float
-    recenter: bool
 
     def compute_loss(self, model: torch.nn.Module, inputs: dict[str, torch.Tensor], **_: Any) -> torch.Tensor:
         """Cross-entropy of each label among its question's labels, and of each rationale word among all words."""
-        step = self.state.global_step
-        recenter = self.recenter * (_CENTER_RATE * (1 - step / self.state.max_steps) if step else 1)
-        logits, targets = model(**inputs, recenter=recenter).logits.float(), inputs["targets"]
+        logits, targets = model(**inputs).logits.float(), inputs["targets"]
         questions = [entry.tokens for entries in self.student.manifest.moments.values() for entry in entries.values()]
         words = slice(self.student.network.config.text_tokens)
         on_labels = sum((targets[:, tokens] * logits[:, tokens].log_softmax(1)).sum() for tokens in questions)
@@ -85,6 +85,17 @@ class _Trainer(trainers.Private, SFTTrainer):
         ]
         self.optimizer = torch.optim.AdamW(groups, rate, (self.args.adam_beta1, self.args.adam_beta2), fused=True)
         return self.optimizer
+
+
+@torch.no_grad()
+def _start_from_the_average(student: Student, features: list[dict[str, list]], sample: dict[str, torch.Tensor]) -> None:
+    """What is the same for all texts is set, not learned: the state's center, and how common each rationale word is."""
+    network, words = student.network, student.network.config.text_tokens
+    # A model that was trained before keeps its center, on which its head depends.
+    if not network.model.center.any():
+        network.model.center = network.model(**sample).last_hidden_state[:, 0].mean(0)
+    targets = torch.tensor([token for row in features for token in row["target_ids"]])
+    network.lm_head.bias[:words] = (targets.bincount(minlength=words)[:words] + 0.5).log()
 
 
 def _question_weights(decisions: Decisions) -> dict[tuple[str, str], float]:

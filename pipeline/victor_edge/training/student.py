@@ -31,18 +31,14 @@ class Network(LlamaForCausalLM):
         # A hook, because TRL's DPO calls the backbone directly.
         self.model.register_forward_hook(_pool, with_kwargs=True)
 
-    def forward(
-        self, input_ids: torch.Tensor, attention_mask: torch.Tensor, recenter: float = 0.0, **_: Any
-    ) -> CausalLMOutput:
-        """One logit for each row and token. `recenter` moves the center that far toward this batch's mean."""
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor, **_: Any) -> CausalLMOutput:
+        """One logit for each row and token."""
         state = self.model(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state[:, 0]
-        if recenter:
-            shift = recenter * state.detach().mean(0)
-            self.model.center += shift
-            state = state - shift
         text, special = self.lm_head.weight.tensor_split([self.config.text_tokens])
+        # Looked up by name, since LoRA wraps the head and does not pass its bias on.
+        bias = next(tensor for name, tensor in self.lm_head.named_parameters() if name.endswith("bias"))
         # The head is tied to the input embeddings, and predicting rationales must not drag those of rare words about.
-        return CausalLMOutput(logits=torch.cat([state @ text.detach().T, state @ special.T], 1) + self.lm_head.bias)
+        return CausalLMOutput(logits=torch.cat([state @ text.detach().T, state @ special.T], 1) + bias)
 
 
 def _pool(backbone: torch.nn.Module, args: Any, kwargs: dict[str, Any], output: Any) -> Any:

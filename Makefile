@@ -5,6 +5,8 @@ RUN ?= runs/$(basename $(notdir $(CONFIG)))
 MODEL ?= shipped
 PYTHON ?= python3
 VENV ?= .venv
+VICTOR_PYTHON ?= python3.12
+VICTOR_VENV ?= .venv-victor
 
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
@@ -30,6 +32,9 @@ collect: $(INSTALLED)
 distill: collect
 	$(BIN)/victor-edge distill "$(RUN)/moments.jsonl" --out "$(RUN)/labelled.jsonl" --config "$(CONFIG)" \
 		$(addprefix --teacher ,$(TEACHER))
+
+retriever: $(INSTALLED)
+	$(BIN)/victor-edge retriever configs/retriever.yaml
 
 # Makes the run's model the one that this checkout ships.
 ship: package
@@ -63,6 +68,19 @@ lint: $(INSTALLED)
 
 gate: $(INSTALLED)
 	$(BIN)/victor-edge evaluate --config eval/thresholds.yaml --model "$(MODEL)" --out runs/gate
+
+# Needs Linux with user namespaces for Victor, and `ollama` on the PATH.
+test-hosts: $(INSTALLED) $(VICTOR_VENV)/bin/victor
+	$(VICTOR_VENV)/bin/pytest -m host tests/hosts/test_victor.py
+	$(BIN)/pytest -m host --ignore tests/hosts/test_victor.py
+
+$(VICTOR_VENV)/bin/victor:
+	$(VICTOR_PYTHON) -m venv $(VICTOR_VENV)
+	$(VICTOR_VENV)/bin/pip install --quiet victor-ai==0.17.0 pytest hypothesis --editable .
+
+bench: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint requirements.lock --editable ".[bench]"
+	$(BIN)/python eval/bench.py --out runs/bench $(BENCH)
 
 soak: $(INSTALLED)
 	$(BIN)/pytest -m soak

@@ -20,7 +20,7 @@ from victor_edge.runtime.provider import logger
 from victor_edge.runtime.settings import Effort
 from victor_edge.runtime.size import check_size
 
-_PATIENT_MS = 60_000
+_PATIENT_MS = 300_000
 """Nothing waits on these commands as an agent does, so a busy moment must not turn an answer into a guess."""
 
 

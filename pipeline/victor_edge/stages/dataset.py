@@ -9,6 +9,7 @@ from pathlib import Path
 from tqdm import tqdm
 
 from victor_edge.decisions import Decisions
+from victor_edge.decisions.base import Decision
 from victor_edge.files import InputError
 from victor_edge.files.examples import Example, example_files, read_examples, write_examples
 from victor_edge.stages.recipe import DatasetRecipe
@@ -113,7 +114,7 @@ def _chance(text: str) -> float:
 
 def _require_every_field(train: Moments) -> None:
     """A field that nothing teaches would be answered with a guess."""
-    taught = defaultdict(set)
+    taught: dict[Decision, set[str]] = defaultdict(set)
     for example in (example for examples in train.values() for example in examples):
         taught[example.decision].update(example.labels, example.beliefs or ())
     for decision, questions in taught.items():

@@ -30,7 +30,7 @@ ORIGIN = "teacher:"
 class DistillRecipe(TeacherSettings):
     student: str | None = None
     """The GGUF whose doubts set the order of asking. By default, the shipped model."""
-    most_moments: int | None = Field(None, ge=1)
+    most_moments: int | None = Field(default=None, ge=1)
     """Ask about no more than these."""
 
 

@@ -23,61 +23,61 @@ class DatasetRecipe(Config):
     """Files and folders of examples."""
     holdout: Paths = Field(default_factory=list)
     """Examples to evaluate on. Training rows that also stand here are dropped."""
-    validation_share: float = Field(0.08, gt=0, le=0.5)
+    validation_share: float = Field(default=0.08, gt=0, le=0.5)
     """Of the groups: kept out of training, to calibrate on."""
-    holdout_share: float = Field(0.15, gt=0, le=0.4)
+    holdout_share: float = Field(default=0.15, gt=0, le=0.4)
     """Of the groups, when `holdout` names no files."""
     task_sources: list[str] = Field(default_factory=list)
     """Benchmarks whose runs are independent. Their group is an example's id up to `@`, not its source."""
-    most_moments: int | None = Field(None, ge=1)
+    most_moments: int | None = Field(default=None, ge=1)
     """Train on a sample of this size."""
 
 
 class ShrinkRecipe(Config):
     base: str = "HuggingFaceTB/SmolLM2-135M"
     """A SmolLM by name or folder; or one of our GGUFs, or `shipped`, which is taken whole."""
-    layers: int = Field(4, ge=1)
+    layers: int = Field(default=4, ge=1)
     """How many of the first layers to keep."""
-    vocabulary: int = Field(8192, ge=512)
+    vocabulary: int = Field(default=8192, ge=512)
 
 
 class TrainingRecipe(Config):
-    epochs: float = Field(1, ge=0)
-    learning_rate: float = Field(5e-4, gt=0)
-    batch_size: int = Field(32, ge=1)
+    epochs: float = Field(default=1, ge=0)
+    learning_rate: float = Field(default=5e-4, gt=0)
+    batch_size: int = Field(default=32, ge=1)
     """Moments in a step, on each process."""
-    checkpoint_steps: int = Field(100, ge=1)
+    checkpoint_steps: int = Field(default=100, ge=1)
 
 
 class SftRecipe(TrainingRecipe):
-    lora_rank: int = Field(0, ge=0)
+    lora_rank: int = Field(default=0, ge=0)
     """Zero trains all weights."""
-    rationale_weight: float = Field(0.1, ge=0)
-    correction_repeats: int = Field(8, ge=1)
+    rationale_weight: float = Field(default=0.1, ge=0)
+    correction_repeats: int = Field(default=8, ge=1)
     """How often a correction is seen in each epoch."""
-    quantized_share: float = Field(0.25, ge=0, le=1)
+    quantized_share: float = Field(default=0.25, ge=0, le=1)
     """The last part of training, in which the weights are rounded as Q4_0 will round them."""
 
 
 class DpoRecipe(TrainingRecipe):
-    learning_rate: float = Field(1e-5, gt=0)
-    batch_size: int = Field(16, ge=1)
-    beta: float = Field(0.5, gt=0)
-    searched_moments: int = Field(2000, ge=0)
+    learning_rate: float = Field(default=1e-5, gt=0)
+    batch_size: int = Field(default=16, ge=1)
+    beta: float = Field(default=0.5, gt=0)
+    searched_moments: int = Field(default=2000, ge=0)
     """How many training moments are searched for the student's own mistakes."""
 
 
 class LinearRecipe(Config):
-    inverse_penalty: float = Field(3.0, gt=0)
+    inverse_penalty: float = Field(default=3.0, gt=0)
     """Logistic regression's C: higher fits the training data more closely."""
-    iterations: int = Field(60, ge=1)
+    iterations: int = Field(default=60, ge=1)
 
 
 class QuantizeRecipe(Config):
     type: Literal["Q4_0", "Q8_0", "F16"] = "Q4_0"
-    accurate_loss: float = Field(0.001, ge=0, le=1)
+    accurate_loss: float = Field(default=0.001, ge=0, le=1)
     """The accuracy that `effort: accurate` may lose by letting the linear tier answer."""
-    fast_loss: float = Field(0.008, ge=0, le=1)
+    fast_loss: float = Field(default=0.008, ge=0, le=1)
 
 
 class Thresholds(Config):

@@ -50,7 +50,8 @@ def shrink(recipe: ShrinkRecipe, declared: list[Declaration], train: Path, out: 
         for name, entries in student.manifest.moments.items()
         if _columns(entries) == _columns(before.get(name, {}))
     ]
-    np.savez(out / "linear.npz", **{k: v for name in same for k, v in Linear.of(name, arrays).arrays(name).items()})
+    linear = {key: array for name in same for key, array in Linear.of(name, arrays).arrays(name).items()}
+    np.savez(out / "linear.npz", allow_pickle=False, **linear)
     config = student.network.config
     return {
         "base": Path(earlier or recipe.base).name,
@@ -98,7 +99,9 @@ def _cut(recipe: ShrinkRecipe, rows: list[Row], reserved: int) -> Student:
 
 def _add_labels(student: Student, taught: Taught) -> dict[str, dict[str, QuestionEntry]]:
     """A new label starts with no opinion but its share of the data."""
-    network, moments, shares = student.network, {name: {} for name in taught}, []  # type: ignore[var-annotated]
+    network = student.network
+    moments: dict[str, dict[str, QuestionEntry]] = {name: {} for name in taught}
+    shares: list[float] = []
     for moment, questions in taught.items():
         for question, counts in questions.items():
             entry = student.manifest.moments.get(moment, {}).get(question.name)

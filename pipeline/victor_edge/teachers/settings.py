@@ -19,22 +19,22 @@ class TeacherSettings(Config):
     teacher: str | None = None
     """`anthropic:MODEL`, `openai:MODEL`, `ollama:MODEL` or `local:PATH.gguf`."""
     base_url: str | None = None
-    votes: int = Field(1, ge=1, le=25)
+    votes: int = Field(default=1, ge=1, le=25)
     """Samples for each moment. Their shares become soft labels."""
-    concurrency: int = Field(4, ge=1, le=64)
+    concurrency: int = Field(default=4, ge=1, le=64)
     """Requests in flight."""
-    threads: int | None = Field(None, ge=1, le=64)
+    threads: int | None = Field(default=None, ge=1, le=64)
     """For a local teacher and the student. By default two."""
-    max_tokens: int = Field(1024, ge=1)
+    max_tokens: int = Field(default=1024, ge=1)
     """Of each answer, with any reasoning."""
-    max_cost: float = Field(5.0, ge=0)
+    max_cost: float = Field(default=5.0, ge=0)
     """Dollars that one run may spend."""
-    input_price: float | None = Field(None, ge=0, allow_inf_nan=False)
+    input_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
     """Dollars for a million tokens."""
-    output_price: float | None = Field(None, ge=0, allow_inf_nan=False)
-    timeout: float = Field(300, gt=0, le=3600)
+    output_price: float | None = Field(default=None, ge=0, allow_inf_nan=False)
+    timeout: float = Field(default=300, gt=0, le=3600)
     """Seconds for one request, and the longest `Retry-After` that is waited out."""
-    retries: int = Field(5, ge=0, le=20)
+    retries: int = Field(default=5, ge=0, le=20)
     cache: Path | None = None
     """The file that keeps the teacher's answers. By default, in the user's cache folder."""
 

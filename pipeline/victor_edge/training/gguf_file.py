@@ -1,12 +1,15 @@
 """Writing a student as a GGUF, and reading it back."""
 
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 import gguf
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import LlamaConfig
+from tokenizers import Tokenizer
+from transformers import LlamaConfig, LlamaForCausalLM
 
 from victor_edge.files.atomic import replacing
 from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS, START
@@ -15,7 +18,6 @@ from victor_edge.runtime.embedded.tiers import Tiers
 from victor_edge.training import vocabulary
 from victor_edge.training.student import Network, Student
 
-_Type = gguf.GGMLQuantizationType
 # GGUF's key for each of the network's dimensions.
 _SHAPE = {
     "block_count": "num_hidden_layers",
@@ -30,31 +32,48 @@ _SHAPE = {
 
 def write_gguf(path: Path, student: Student, linear: Arrays, weights: str) -> None:
     """`weights` is the layers' type. The embeddings keep at least eight bits, as in llama.cpp's own files."""
-    config = student.network.config
-    with replacing(path) as draft:
-        writer = gguf.GGUFWriter(draft, "llama")
-        writer.add_name("victor-edge")
-        writer.add_file_type(gguf.LlamaFileType[f"MOSTLY_{weights}"])
-        writer.add_quantization_version(gguf.GGML_QUANT_VERSION)
-        for key, attribute in _SHAPE.items():
-            writer.add_uint32(f"llama.{key}", getattr(config, attribute))
-        writer.add_context_length(CONTEXT_TOKENS)
-        writer.add_layer_norm_rms_eps(config.rms_norm_eps)
-        writer.add_rope_freq_base(config.rope_parameters["rope_theta"])
-        writer.add_causal_attention(False)
-        _add_vocabulary(writer, student)
+    embeddings = "Q8_0" if weights == "Q4_0" else weights
+    with writing_llama(path, student.network, student.tokenizer, _special_tokens(student), weights, embeddings) as file:
+        file.add_name("victor-edge")
+        file.add_causal_attention(False)
+        file.add_bos_token_id(student.manifest.markers[START])
+        file.add_eos_token_id(student.manifest.markers[START])
         for key, text in pack(student.manifest, {**linear, **_heads(student)}).items():
-            writer.add_string(key, text)
+            file.add_string(key, text)
 
-        for name, tensor in _tensors(student.network).items():
-            wanted = "Q8_0" if name.startswith("token_embd") and weights == "Q4_0" else weights
-            kind = _Type.F32 if tensor.ndim == 1 else _Type[wanted]
+
+@contextmanager
+def writing_llama(
+    path: Path, network: LlamaForCausalLM, tokenizer: Tokenizer, special: dict[int, str], weights: str, embeddings: str
+) -> Iterator[gguf.GGUFWriter]:
+    """Writes a Llama with SmolLM's kind of tokenizer, and with the metadata that the block adds."""
+    config = network.config
+    with replacing(path) as draft, closing(gguf.GGUFWriter(draft, "llama")) as file:
+        file.add_file_type(gguf.LlamaFileType[f"MOSTLY_{weights}"])
+        file.add_quantization_version(gguf.GGML_QUANT_VERSION)
+        for key, attribute in _SHAPE.items():
+            file.add_uint32(f"llama.{key}", getattr(config, attribute))
+        file.add_context_length(config.max_position_embeddings)
+        file.add_layer_norm_rms_eps(config.rms_norm_eps)
+        file.add_rope_freq_base(config.rope_parameters["rope_theta"])
+
+        ids, text = range(config.vocab_size), vocabulary.tokens_of(tokenizer)
+        file.add_tokenizer_model("gpt2")
+        file.add_tokenizer_pre("smollm")
+        file.add_token_list([special.get(token) or text[token] for token in ids])
+        file.add_token_types([gguf.TokenType["CONTROL" if token in special else "NORMAL"] for token in ids])
+        file.add_token_merges([" ".join(merge) for merge in vocabulary.merges_of(tokenizer)])
+        file.add_add_bos_token(False)
+
+        for name, tensor in _tensors(network).items():
+            matrix = embeddings if name.startswith("token_embd") else weights
+            kind = gguf.GGMLQuantizationType["F32" if tensor.ndim == 1 else matrix]
             data = _swap_rotary_layout(name, tensor.detach().cpu().numpy(), config, to_gguf=True)
-            writer.add_tensor(name, gguf.quantize(data, kind), raw_dtype=kind)
-        writer.write_header_to_file()
-        writer.write_kv_data_to_file()
-        writer.write_tensors_to_file()
-        writer.close()
+            file.add_tensor(name, gguf.quantize(data, kind), raw_dtype=kind)
+        yield file
+        file.write_header_to_file()
+        file.write_kv_data_to_file()
+        file.write_tensors_to_file()
 
 
 def read_gguf(path: Path) -> tuple[Student, Arrays]:
@@ -88,7 +107,7 @@ def read_gguf(path: Path) -> tuple[Student, Arrays]:
     return Student(network, tokenizer, tiers.manifest), tiers.arrays
 
 
-def _tensors(network: Network) -> dict[str, torch.nn.Parameter]:
+def _tensors(network: LlamaForCausalLM) -> dict[str, torch.nn.Parameter]:
     """By their names in a GGUF. The head is tied to the embeddings, so it is not among them."""
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, network.config.num_hidden_layers)
     return {str(names.get_name(f"model.{name}", (".weight",))): p for name, p in network.model.named_parameters()}
@@ -113,8 +132,8 @@ def _heads(student: Student) -> dict[str, NDArray[np.float32]]:
     }
 
 
-def _add_vocabulary(writer: gguf.GGUFWriter, student: Student) -> None:
-    manifest, text = student.manifest, vocabulary.tokens_of(student.tokenizer)
+def _special_tokens(student: Student) -> dict[int, str]:
+    manifest, config = student.manifest, student.network.config
     names = {token: name for name, token in manifest.markers.items()}
     for moment, entries in manifest.moments.items():
         for question, entry in entries.items():
@@ -122,12 +141,4 @@ def _add_vocabulary(writer: gguf.GGUFWriter, student: Student) -> None:
                 token: f"{moment}.{question}={label}" for token, label in zip(entry.tokens, entry.labels, strict=True)
             }
     # The prefix keeps llama.cpp from taking `<|start|>` for a chat token, which it would parse in users' text.
-    special = [f"<|edge:{names.get(token, token)}|>" for token in range(len(text), student.network.config.vocab_size)]
-    writer.add_tokenizer_model("gpt2")
-    writer.add_tokenizer_pre("smollm")
-    writer.add_token_list(text + special)
-    writer.add_token_types([gguf.TokenType.NORMAL] * len(text) + [gguf.TokenType.CONTROL] * len(special))
-    writer.add_token_merges([" ".join(merge) for merge in vocabulary.merges_of(student.tokenizer)])
-    writer.add_bos_token_id(manifest.markers[START])
-    writer.add_eos_token_id(manifest.markers[START])
-    writer.add_add_bos_token(False)
+    return {token: f"<|edge:{names.get(token, token)}|>" for token in range(config.text_tokens, config.vocab_size)}

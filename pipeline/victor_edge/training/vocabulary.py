@@ -44,4 +44,4 @@ def merges_of(tokenizer: Tokenizer) -> list[tuple[str, str]]:
 
 
 def tokens_of(tokenizer: Tokenizer) -> list[str]:
-    return [tokenizer.id_to_token(index) for index in range(tokenizer.get_vocab_size())]
+    return [token for token, _ in sorted(tokenizer.get_vocab().items(), key=lambda entry: entry[1])]

@@ -12,7 +12,7 @@ from victor_edge.decisions.names import fold
 from victor_edge.decisions.text import ends
 from victor_edge.hosts.langchain.advisor import Advisor
 from victor_edge.hosts.langchain.options import Options
-from victor_edge.teachers.clients.failures import Busy, from_status
+from victor_edge.teachers.clients.failures import retry_after
 
 _SAFE_MARKS = {"idempotent", "idempotenthint", "readonlyhint"}
 _ASKED_WAIT = re.compile(r"(?:retry.after|(?:try again|retry) (?:in|after))\W{0,3}((?:\d[\d.]* ?[a-z]* ?){1,3})", re.I)
@@ -67,8 +67,7 @@ def _describe(failure: ToolMessage | Exception) -> str:
 
 def _asked_wait(failure: object, text: str) -> float:
     headers = getattr(getattr(failure, "response", failure), "headers", None) or {}
-    busy = from_status(429, {name.lower(): value for name, value in headers.items()}, "")
-    if isinstance(busy, Busy) and busy.wait is not None:
-        return busy.wait
+    if (wait := retry_after({name.lower(): value for name, value in headers.items()})) is not None:
+        return wait
     asked = _ASKED_WAIT.search(text)
     return sum(float(n) * _SECONDS[unit] for n, unit in _DURATION.findall(asked[1].lower())) if asked else 0

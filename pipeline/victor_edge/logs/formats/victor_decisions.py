@@ -6,22 +6,9 @@ from typing import Any
 
 from victor_edge.decisions.base import Decision, Output
 from victor_edge.files.examples import Example
+from victor_edge.hosts.victor.contexts import COUNTERPARTS
 from victor_edge.logs.log import Log, Record
 
-# Victor's type: our decision, and the key of Victor's that holds its main text.
-_DECISIONS = {
-    "task_type_classification": ("TASK_CLASSIFICATION", "message_excerpt"),
-    "tool_selection": ("TOOL_SELECTION", "message_excerpt"),
-    "task_completion": ("COMPLETION_DETECTION", "response_tail"),
-    "loop_detection": ("LOOP_DETECTION", "content_excerpt"),
-    "error_classification": ("ERROR_CLASSIFICATION", "error_message"),
-    "stage_detection": ("STAGE_TRANSITION", "last_tools"),
-    "continuation_action": ("CONTINUATION_ACTION", "response_excerpt"),
-    "prompt_focus": ("PROMPT_FOCUS", "message_excerpt"),
-    "intent_classification": ("INTENT_CLASSIFICATION", "text_tail"),
-    "tool_necessity": ("TOOL_NECESSITY", "message_excerpt"),
-    "question_classification": ("QUESTION_CLASSIFICATION", "question_text"),
-}
 _ENUM = re.compile(r"<\w{1,50}\.\w{1,50}: ('[\w-]{0,50}')>")
 _LONGEST_OUTPUT = 10_000
 
@@ -31,9 +18,9 @@ def recognises(record: Record) -> bool:
 
 
 def read(record: Record, log: Log) -> None:
-    if record["type"] not in _DECISIONS:
+    if record["type"] not in COUNTERPARTS:
         return
-    name, key = _DECISIONS[record["type"]]
+    name, key, _ = COUNTERPARTS[record["type"]]
     decision, given = log.decisions[name], log.excerpts.json(record["input"], 1000)
     # Victor asks some decisions about an empty text too.
     if not (text := (given.get(key) or "").strip()):

@@ -53,7 +53,7 @@ class Unusable(Failure):
 
 def from_status(status: int, headers: Mapping[str, str], body: str) -> Failure:
     message = f"HTTP {status}: {' '.join(redact(body[:4000]).split())[:300]}"
-    wait = _retry_after(headers)
+    wait = retry_after(headers)
     if status == 402 or (status in (400, 429) and _NO_MONEY.search(body) and not _BRIEF_LIMIT.search(body)):
         return Refused(f"out of credit ({message})")
     if status in (408, 409, 429) or status >= 500:
@@ -78,7 +78,7 @@ def reading_reply() -> Iterator[None]:
         raise Unusable(f"the reply is not in the API's format ({explain(error)[:100]})") from None
 
 
-def _retry_after(headers: Mapping[str, str]) -> float | None:
+def retry_after(headers: Mapping[str, str]) -> float | None:
     with suppress(KeyError, ValueError):
         return float(headers["retry-after-ms"]) / 1000
     with suppress(KeyError, ValueError):

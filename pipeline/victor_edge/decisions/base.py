@@ -153,7 +153,7 @@ class Decision:
         return self.answer(**output, confidence=fmean(beliefs[q.name][labels[q.name]] for q in self.headline_questions))
 
     def guess(self, context: Context | None) -> Answer:
-        """The answer without a model: the rule's, or else the default. Nothing has weighed it, so it has no confidence."""
+        """The answer without a model: the rule's, or else the default. Nothing has weighed it: no confidence."""
         ruled = (context is not None and self.rule(context)) or {}
         if not self.learned:
             return self.answer(**self.default | ruled)

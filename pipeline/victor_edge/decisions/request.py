@@ -63,7 +63,8 @@ class PromptFocus(Answer):
     ] = Field(
         description="grounding: the reply must rest on project facts or tool output. tool_guidance: files will change, "
         "commands run, or several look-ups be made. completion: work of several steps. parallel_read: several files "
-        "clearly have to be read. file_pagination: large files, logs or diffs do. concise_mode: a short reply is wanted."
+        "clearly have to be read. file_pagination: large files, logs or diffs do. "
+        "concise_mode: a short reply is wanted."
     )
 
     @computed_field  # type: ignore[prop-decorator]

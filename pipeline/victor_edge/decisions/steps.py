@@ -64,8 +64,8 @@ class Loop(Answer):
     loop_type: Literal["none", "repetition", "circular", "stalling"] = Field(
         description="repetition: essentially the same call and result three or more times. circular: it goes round "
         "between calls or variations, at least twice over, and keeps getting the same failure or information. "
-        "stalling: three or more steps in a row do nothing. none: all else; batch edits, paging, polling a running job "
-        "and rounds whose results change are progress."
+        "stalling: three or more steps in a row do nothing. none: all else; batch edits, paging, polling a running "
+        "job and rounds whose results change are progress."
     )
 
 

@@ -4,6 +4,7 @@ from pathlib import Path
 
 import click
 
+from victor_edge.extras import missing_extra
 from victor_edge.files import InputError
 
 
@@ -15,5 +16,5 @@ def retriever(recipe: Path, out: Path) -> None:
     try:
         from victor_edge.stages.retriever import RetrieverRecipe, train_retriever
     except ModuleNotFoundError as error:
-        raise InputError(f"{error.name} is not installed; run `pip install 'victor-edge-model[train]'`") from None
+        raise InputError(missing_extra(error, "train")) from None
     click.echo(train_retriever(RetrieverRecipe.read(recipe), out))

@@ -10,6 +10,7 @@ import click
 
 from victor_edge import EdgeModelProvider
 from victor_edge.cli.decide import with_provider
+from victor_edge.extras import missing_extra
 from victor_edge.files import InputError
 from victor_edge.files.lines import MAX_LINE_BYTES
 
@@ -35,7 +36,7 @@ def serve(edge: EdgeModelProvider, host: str, port: int, workers: int, **limits:
 
         from victor_edge.hosts import http
     except ModuleNotFoundError as error:
-        raise InputError(f"serve needs {error.name}; run `pip install 'victor-edge-model[serve]'`") from error
+        raise InputError(missing_extra(error, "serve")) from None
 
     server = http.ServerSettings(token=_token(), **limits)
     if not server.token and not http.is_loopback(host):

@@ -1,10 +1,10 @@
 """Middleware for LangChain's `create_agent`."""
 
+from victor_edge.extras import missing_extra
+
 try:
     from victor_edge.hosts.langchain.middleware import EdgeMiddleware
 except ModuleNotFoundError as error:
-    raise ModuleNotFoundError(
-        f"{error.name} is not installed; run `pip install 'victor-edge-model[langchain]'`", name=error.name
-    ) from error
+    raise ModuleNotFoundError(missing_extra(error, "langchain"), name=error.name) from error
 
 __all__ = ["EdgeMiddleware"]

@@ -5,6 +5,7 @@ from importlib import import_module
 from typing import Any, NamedTuple, Protocol
 
 from victor_edge.decisions.names import resolve
+from victor_edge.extras import missing_extra
 from victor_edge.teachers.clients.failures import Refused
 
 CLOUDS = ("anthropic", "openai")
@@ -57,5 +58,5 @@ def connect(kind: str, base_url: str | None) -> Any:
     try:
         module = import_module(f"{__name__}.{kind}")
     except ModuleNotFoundError as error:
-        raise Refused(f"{error.name} is not installed; run `pip install 'victor-edge-model[teachers]'`") from None
+        raise Refused(missing_extra(error, "teachers")) from None
     return module.Client(base_url)

@@ -67,6 +67,12 @@ def test_no_guess_passes_for_the_models_answer(log):
         audit(log(STUCK), EdgeSettings(enabled=False))
 
 
+def test_a_replay_outwaits_the_agents_deadline(log):
+    hurried = EdgeSettings(timeout_ms=0.001, effort="network")
+    report = audit(log(SOUND), hurried, catalog=["bash", "browse"])
+    assert len(report.runs) == len(report.savings) == 1
+
+
 def test_a_replay_stays_out_of_the_decision_log(log, tmp_path):
     assert audit(log(STUCK), EdgeSettings(log=tmp_path / "decisions.jsonl")).runs
     assert not (tmp_path / "decisions.jsonl").exists()

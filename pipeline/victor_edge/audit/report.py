@@ -17,8 +17,6 @@ from victor_edge.logs.reading import Skipped, read_logs
 from victor_edge.logs.transcript import Transcript
 from victor_edge.runtime.tools import Saving
 
-_PATIENT_MS = 120_000
-
 HEADINGS: dict[Kind, str] = {
     "loop": "Loops",
     "stop": "Stops before the work was done",
@@ -86,9 +84,9 @@ def audit(
     paths: Sequence[Path], settings: EdgeSettings | None = None, catalog: list[Any] | None = None, redact: bool = True
 ) -> Report:
     report = Report(offered={name for tool in catalog or () if (name := name_of(tool))})
+    settings = settings or EdgeSettings()
     # A replay is no live decision: it stays out of the decision log, and may take its time.
-    replaying = (settings or EdgeSettings()).model_copy(update={"log": None, "timeout_ms": _PATIENT_MS})
-    with EdgeModelProvider(replaying) as edge:
+    with EdgeModelProvider(settings.model_copy(update={"log": None, "timeout_ms": settings.patient_ms})) as edge:
         judge = Judge(edge)
         for found in read_logs(paths, report.skipped, redact=redact):
             if isinstance(found, Transcript) and any(turn.steps for turn in found.turns):

@@ -25,6 +25,7 @@ def audit(edge: EdgeModelProvider, paths: tuple[Path, ...], out: Path, catalog: 
     """
     if out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"{out}: the page's name must end in .html")
+    edge.close()  # It has shown that the model loads. The audit opens its own, without the log.
     report = audits.audit(paths, edge.settings, read_catalog(catalog) if catalog else None, redact)
     write_page(out, report)
     for line in report.skipped.lines():

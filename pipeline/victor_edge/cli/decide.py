@@ -20,9 +20,6 @@ from victor_edge.runtime.provider import logger
 from victor_edge.runtime.settings import Effort
 from victor_edge.runtime.size import check_size
 
-_PATIENT_MS = 300_000
-"""Nothing waits on these commands as an agent does, so a busy moment must not turn an answer into a guess."""
-
 
 class _Question(NamedTuple):
     decision: str
@@ -74,7 +71,8 @@ def decide(edge: EdgeModelProvider, file: Path) -> None:
         if isinstance(batch, str):
             answers, failed = [{"error": batch}], True
         else:
-            results = edge.classify_many_sync([asked.decision for asked in batch], batch[0].context, _patience(edge))
+            decisions = [asked.decision for asked in batch]
+            results = edge.classify_many_sync(decisions, batch[0].context, edge.settings.patient_ms)
             answers = [result.line() for result in results]
         sys.stdout.writelines(json.dumps(answer) + "\n" for answer in answers)
         if not whole:
@@ -111,10 +109,6 @@ def _batches(questions: Iterator[_Question | str], read_ahead: bool) -> Iterator
         yield batch
 
 
-def _patience(edge: EdgeModelProvider) -> float:
-    return max(edge.settings.timeout_ms, _PATIENT_MS)
-
-
 @click.command()
 @click.argument("decision")
 @click.argument("text")
@@ -130,7 +124,7 @@ def ask(edge: EdgeModelProvider, decision: str, text: str) -> None:
         check_size(context := asked.moment.parse(_context(text, asked.moment.main_field)))
     except ValueError as error:
         raise InputError(explain(error)) from None
-    result = edge.classify_sync(asked.name, context, _patience(edge))
+    result = edge.classify_sync(asked.name, context, edge.settings.patient_ms)
     for field, value in result.output.model_dump(exclude={"confidence"}).items():
         click.echo(f"{field}: {', '.join(value) if isinstance(value, list) else value}")
     doubt = ", unsure" if result.unsure else ""

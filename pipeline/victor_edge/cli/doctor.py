@@ -14,7 +14,6 @@ from victor_edge.hosts.victor.settings import edge_settings
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.runtime.selfcheck import self_check
 
-_PATIENT_MS = 60_000
 _COLOURS = {"ok": "green", "off": "yellow", "broken": "red"}
 
 
@@ -57,8 +56,8 @@ def _models(settings: EdgeSettings) -> Iterator[Finding]:
         yield Finding("model", "broken", problem)
         return
     # A trial must not cost money, or end up among the user's examples.
-    trial: dict[str, object] = {"cloud_fallback": None, "log": None, "timeout_ms": _PATIENT_MS, "decisions": {}}
-    with EdgeModelProvider(settings.model_copy(update=trial)) as edge:
+    trial: dict[str, object] = {"cloud_fallback": None, "log": None, "decisions": {}}
+    with EdgeModelProvider(settings.model_copy(update=trial | {"timeout_ms": settings.patient_ms})) as edge:
         problem = edge.classify_sync("ERROR_CLASSIFICATION", "connection reset by peer").error
         name = settings.model or (SHIPPED.name if embedded else "Ollama's default model")
         yield Finding("model", "broken" if problem else "ok", problem or f"{name} answers")

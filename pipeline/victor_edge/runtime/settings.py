@@ -11,6 +11,7 @@ from victor_edge.files.config import Config, read_yaml
 
 DEFAULT_LOG = Path("~/.victor-edge/log.jsonl")
 LONGEST_TIMEOUT_MS = 3_600_000
+_PATIENT_MS = 300_000
 
 Effort = Literal["accurate", "fast", "network"]
 
@@ -81,6 +82,11 @@ class EdgeSettings(Config):
         if not model.strip():
             raise ValueError("expected anthropic:MODEL or openai:MODEL")
         return f"{resolve('service', service, ('anthropic', 'openai'))}:{model.strip()}"
+
+    @property
+    def patient_ms(self) -> float:
+        """The deadline where no agent is waiting, so that a busy moment does not turn an answer into a guess."""
+        return max(self.timeout_ms, _PATIENT_MS)
 
     def of(self, decision: str) -> DecisionSettings:
         return self.decisions.get(decision) or _DEFAULTS

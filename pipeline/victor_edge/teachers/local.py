@@ -9,12 +9,10 @@ from typing import Any
 from victor_edge.decisions.base import Beliefs
 from victor_edge.files import InputError
 from victor_edge.runtime.backend import ModelUnavailable
-from victor_edge.runtime.settings import EdgeSettings, Effort
+from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS, EdgeSettings, Effort
 from victor_edge.stages.runner import sha256
 from victor_edge.teachers import Lesson, Query
 from victor_edge.teachers.cache import AnswerCache
-
-_PATIENCE_SECONDS = 3600
 
 
 class Gguf:
@@ -32,7 +30,8 @@ class Gguf:
         """About those of the decisions that the model was trained for, with the same labels."""
         known = {(d.name, *d.questions) for d in self._model.decisions if self._model.serves(d)}
         served = [decision for decision in query.decisions if (decision.name, *decision.questions) in known]
-        judged = self._model.judge(served, query.context, time.monotonic() + _PATIENCE_SECONDS) if served else []
+        deadline = time.monotonic() + LONGEST_TIMEOUT_MS / 1000
+        judged = self._model.judge(served, query.context, deadline) if served else []
         return {name: chances for judgement in judged for name, chances in dict(judgement.beliefs).items()}
 
     def certainty(self, query: Query) -> float:

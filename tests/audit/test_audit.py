@@ -6,9 +6,11 @@ from click.testing import CliRunner
 
 from logs.chat import fails, runs, says, user
 from victor_edge import EdgeSettings
+from victor_edge.audit.judge import may_be_loop
 from victor_edge.audit.page import page
 from victor_edge.audit.report import audit
 from victor_edge.cli import main
+from victor_edge.decisions.history import History
 from victor_edge.files import InputError
 
 MISSING = fails("cat settings.toml", "cat: settings.toml: No such file or directory")
@@ -44,6 +46,14 @@ def test_a_call_in_both_a_loop_and_a_retry_is_wasted_once(log):
     loop, retry = run.findings
     assert (loop.kind, list(loop.steps), max(loop.flagged)) == ("loop", [1, 2, 3, 4, 5, 6], 6)
     assert (retry.kind, retry.wasted, run.wasted) == ("retry", {2, 3, 4, 5, 6}, 5)
+
+
+def test_calls_without_logged_arguments_are_told_apart_by_their_results():
+    def reads(numbers):
+        return History(steps=[{"tool": "read", "result": f"[File: f{n}.py] [Size: 8 bytes] x = {n}"} for n in numbers])
+
+    assert not may_be_loop(reads(range(6)))
+    assert may_be_loop(reads([1] * 6))
 
 
 def test_a_stop_on_announced_work_is_early_unless_the_user_interrupted(log):

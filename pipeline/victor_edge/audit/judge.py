@@ -67,4 +67,7 @@ def may_be_loop(history: History) -> bool:
     if idle or sum(bool(step.is_error) for step in steps) >= 2:
         return True
     echo = echoes(steps)[-1]
+    if steps[-1].tool and steps[-1].arguments is None:
+        # The log holds no arguments, so all calls of a tool look the same, and only the result tells them apart.
+        return bool(echo.same_step)
     return bool(echo.same_call or echo.alike_step or echo.alike_result >= 2)

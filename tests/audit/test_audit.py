@@ -77,6 +77,11 @@ def test_no_guess_passes_for_the_models_answer(log):
         audit(log(STUCK), EdgeSettings(enabled=False))
 
 
+def test_a_filter_that_fails_is_not_reported_as_saving_nothing(log, tmp_path):
+    with pytest.raises(InputError, match=r"TOOL_SELECTION.*absent\.gguf"):
+        audit(log(SOUND), EdgeSettings(retriever=tmp_path / "absent.gguf"), catalog=["bash", "browse"])
+
+
 def test_a_replay_outwaits_the_agents_deadline(log):
     hurried = EdgeSettings(timeout_ms=0.001, effort="network")
     report = audit(log(SOUND), hurried, catalog=["bash", "browse"])

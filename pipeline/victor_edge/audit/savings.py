@@ -5,6 +5,7 @@ from itertools import groupby
 from typing import Any
 
 from victor_edge import EdgeModelProvider
+from victor_edge.files import InputError
 from victor_edge.logs.transcript import Transcript
 from victor_edge.runtime.tools import Saving, ToolFilter, run_saving
 
@@ -12,6 +13,8 @@ from victor_edge.runtime.tools import Saving, ToolFilter, run_saving
 def saving(transcript: Transcript, catalog: list[Any], edge: EdgeModelProvider) -> Saving:
     chosen = ToolFilter(edge)
     chosen.select(catalog, next((turn.request for turn in transcript.turns if turn.request), ""))
+    if chosen.failure:
+        raise InputError(f"the audit needs the model's TOOL_SELECTION: {chosen.failure}")
     return run_saving(catalog, chosen.hidden, _messages(transcript))
 
 

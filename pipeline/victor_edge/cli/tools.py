@@ -29,8 +29,8 @@ def tools(edge: EdgeModelProvider, catalog: Path, request: str | None, as_json: 
     if request is not None:
         chooser = ToolFilter(edge, timeout_ms=LONGEST_TIMEOUT_MS)
         sent = chooser.select(offered, request)
-        if not (result := chooser.result) or result.source == "heuristic":
-            raise InputError((result and result.error) or "tool selection is turned off in the settings")
+        if chooser.failure or not (result := chooser.result):
+            raise InputError(chooser.failure)
         report |= {"sent_tokens": sum(map(count_tokens, sent)), "sent": _costs(sent), "best": result.output.tools}
         report |= {"confidence": result.confidence, "unsure": result.unsure}
     click.echo(json.dumps(report, indent=2) if as_json else "\n".join(_lines(report)))

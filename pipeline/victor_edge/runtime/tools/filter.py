@@ -54,6 +54,13 @@ class ToolFilter:
         known = isinstance(self.state, dict) and self.state.get("format_version") == FORMAT_VERSION
         return list(self.state.get("hidden") or ()) if self.state and known else []
 
+    @property
+    def failure(self) -> str | None:
+        """Why no model answered this object's last question, if none did."""
+        if self.result and self.result.source != "heuristic":
+            return None
+        return (self.result and self.result.error) or "tool selection is turned off in the settings"
+
     def select(
         self,
         tools: Sequence[Any],

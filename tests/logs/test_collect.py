@@ -73,10 +73,26 @@ def test_a_log_is_never_written_to(tmp_path):
         ([log], {"out": log}),
         ([FIXTURES], {"out": log}),
         ([log], {"out": tmp_path / "o", "outcomes": log}),
+        ([tmp_path], {"out": tmp_path / "o", "outcomes": log}),
     ]:
         with pytest.raises(InputError, match=r"codex\.jsonl"):
             collect(paths, **options)
     assert log.read_bytes() == (FIXTURES / "codex.jsonl").read_bytes()
+
+
+@pytest.mark.parametrize(("out", "outcomes"), [("moments.csv", "runs.csv"), ("moments.jsonl", "runs.jsonl.gz")])
+def test_no_file_is_written_under_a_name_that_belies_its_format(tmp_path, out, outcomes):
+    with pytest.raises(InputError, match="plain file"):
+        collect([FIXTURES], tmp_path / out, outcomes=tmp_path / outcomes)
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("name", ["runs.jsonl", "runs.csv"])
+def test_another_run_replaces_the_outcomes(tmp_path, name):
+    (questions := tmp_path / "questions.jsonl").write_text('{"decision_type": "ERROR_CLASSIFICATION", "input": "a"}')
+    for log, count in [(questions, 0), (FIXTURES / "tau-bench.json", 1), (FIXTURES / "tau-bench.json", 1)]:
+        collect([log], tmp_path / "out.jsonl", outcomes=tmp_path / name)
+        assert len(list(read_outcomes(tmp_path / name))) == count
 
 
 def test_the_command_counts_and_writes_outcomes(tmp_path):

@@ -94,7 +94,14 @@ def count_outcomes(path: Path) -> Counter[Outcome]:
 
 
 def write_outcomes(path: Path, outcomes: Iterable[Outcome]) -> None:
-    """Writes a table if the name ends in .csv or .tsv, and JSON Lines otherwise."""
+    """Writes a table if the name ends in .csv or .tsv, and JSON Lines otherwise. It replaces only other outcomes."""
+    if not is_plain_file(path):
+        raise InputError(f"{path}: the runs go into a plain file, such as runs.jsonl")
+    try:
+        if path.exists():
+            next(read_outcomes(path), None)
+    except InputError as error:
+        raise InputError(f"{error}; this is not an outcomes file, so it is not replaced") from None
     rows = (outcome.row() for outcome in outcomes)
     if format_of(path) not in TABLE_FORMATS:
         return write_objects(path, rows)
@@ -114,6 +121,11 @@ def append_outcome(path: Path, outcome: Outcome) -> None:
         file.seek(max(0, file.tell() - 1))
         unended = file.read(1) not in (b"", b"\n")
         file.write(b"\n" * unended + json.dumps(outcome.row()).encode() + b"\n")
+
+
+def is_plain_file(path: Path) -> bool:
+    """Whether what we write under this name can be read back: it is no stream, and promises no compression."""
+    return path != STDIN and format_of(path) == path.suffix.lower() and (path.is_file() or not path.exists())
 
 
 def _count_lines(path: Path) -> Counter[Outcome]:

@@ -59,6 +59,14 @@ def test_example_lines_keep_their_labels_and_lose_their_secrets(collected, tmp_p
     assert found.items() >= {"input": {"user_message": "Mail [email]"}, "output": line["output"], "id": "7"}.items()
 
 
+def test_a_recipe_brings_its_own_decisions(tmp_path):
+    (recipe := tmp_path / "r.yaml").write_text("decisions: [{name: mood, inputs: [text], labels: [calm, angry]}]")
+    (log := tmp_path / "mine.jsonl").write_text('{"decision_type": "mood", "input": "Why is it so slow?"}')
+    arguments = ["collect", str(log), "--out", str(tmp_path / "out.jsonl")]
+    assert "unknown decision" in CliRunner().invoke(main, arguments).stderr
+    assert "MOOD" in CliRunner().invoke(main, [*arguments, "--config", str(recipe)]).stdout
+
+
 def test_no_cut_leaves_part_of_a_secret(collected):
     key = "ghp_" + "q7" * 18
     steps = [

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import click
 
+from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.stages import collect as stage
+from victor_edge.stages.recipe import Recipe
 
 
 @click.command()
@@ -12,12 +14,14 @@ from victor_edge.stages import collect as stage
 @click.option("--out", required=True, type=Path, help="The examples file. What it holds already is kept.")
 @click.option("--outcomes", type=Path, help="Also write each run's calls and success, for `budget`. Replaces the file.")
 @click.option("--redact/--no-redact", default=True, help="Hide keys, e-mail addresses and home folders.  [default: on]")
-def collect(paths: tuple[Path, ...], out: Path, outcomes: Path | None, redact: bool) -> None:
+@click.option("--config", type=Path, help="A recipe, for its own decisions.")
+def collect(paths: tuple[Path, ...], out: Path, outcomes: Path | None, redact: bool, config: Path | None) -> None:
     """Turn agents' logs into examples that are ready for `distill`.
 
     PATHS are files or folders, in any mix of the formats that docs/logs.md lists.
     """
-    counts = stage.collect(paths, out, outcomes=outcomes, redact=redact)
+    decisions = Decisions(Recipe.read(config).decisions) if config else BUILT_IN
+    counts = stage.collect(paths, out, outcomes=outcomes, redact=redact, decisions=decisions)
     for line in counts.skipped.lines():
         click.echo(line, err=True)
     agents = ", ".join(f"{count:,} {agent}" for agent, count in counts.conversations.most_common(12))

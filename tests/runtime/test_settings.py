@@ -56,6 +56,12 @@ def test_every_setting_is_documented():
     }
 
 
+def test_false_in_place_of_the_block_does_not_turn_the_model_on(tmp_path):
+    (tmp_path / "settings.yaml").write_text("edge_model: false")
+    with pytest.raises(InputError, match=r"settings\.yaml"):
+        EdgeSettings.from_yaml(tmp_path / "settings.yaml")
+
+
 def test_keys_that_were_not_indented_are_not_ignored(tmp_path):
     (tmp_path / "settings.yaml").write_text("edge_model:\nenabled: false\n")
     with pytest.raises(InputError, match="must be indented"):

@@ -98,7 +98,7 @@ class EdgeSettings(Config):
         block = next((value for key, value in document.items() if fold(key) == "edge_model"), document)
         if block is None and cls.model_fields.keys() & map(fold, document):
             raise InputError(f"{path}: the keys of edge_model must be indented under it")
-        return cls.parse(block or {}, path)
+        return cls.parse({} if block is None else block, path)
 
 
 _DEFAULTS = DecisionSettings()

@@ -11,7 +11,9 @@ VICTOR_VENV ?= .venv-victor
 BIN := $(VENV)/bin
 INSTALLED := $(VENV)/.installed
 STAGES := dataset shrink sft dpo linear quantize evaluate package
-OPTIONS = --config "$(CONFIG)" --out "$(RUN)" $(addprefix --extra-data ,$(EXTRA_DATA)) $(addprefix --logs ,$(LOGS)) \
+# A variable holds one path, which may have spaces, or several that are separated by them.
+paths = $(if $2,$(if $(shell test -e "$2" && echo one),$1 "$2",$(foreach path,$2,$1 $(path))))
+OPTIONS = --config "$(CONFIG)" --out "$(RUN)" $(call paths,--extra-data,$(EXTRA_DATA)) $(call paths,--logs,$(LOGS)) \
 	$(addprefix --teacher ,$(TEACHER))
 
 # Without these, glibc hands each step's tensors back to the kernel and faults them in again.
@@ -27,7 +29,7 @@ sft: shrink
 	$(if $(LAUNCH),$(BIN)/accelerate launch $(LAUNCH) -m victor_edge,$(BIN)/victor-edge) sft $(OPTIONS)
 
 collect: $(INSTALLED)
-	$(BIN)/victor-edge collect $(LOGS) --out "$(RUN)/moments.jsonl"
+	$(BIN)/victor-edge collect $(call paths,,$(LOGS)) --out "$(RUN)/moments.jsonl"
 
 distill: collect
 	$(BIN)/victor-edge distill "$(RUN)/moments.jsonl" --out "$(RUN)/labelled.jsonl" --config "$(CONFIG)" \
@@ -37,7 +39,7 @@ retriever: $(INSTALLED)
 	$(BIN)/victor-edge retriever configs/retriever.yaml
 
 # Makes the run's model the one that this checkout ships.
-ship: package
+ship:
 	cp "$(RUN)/package/victor-edge.gguf" "$(RUN)/package/README.md" pipeline/victor_edge/model/
 
 release: $(INSTALLED)

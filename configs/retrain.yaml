@@ -1,7 +1,7 @@
 # `make all LOGS=path`: the shipped model, tuned on your logs with data/ replayed so that it does not forget.
 dataset:
   train: [data/train]
-  holdout: [data/holdout] # Used only if the logs are too few to spare a conversation.
+  holdout: [data/holdout]
 shrink:
   base: shipped
 sft:
@@ -10,5 +10,6 @@ sft:
   quantized_share: 1
 evaluate:
   against: shipped
+  thresholds: {mean: 0.85} # On data/holdout: a guard against forgetting.
 package:
-  credits: Starts from the victor-edge model that the package ships; its card credits its training data.
+  credits: That model was then tuned on its owner's agent logs (`examples.jsonl`), with `data/train` replayed.

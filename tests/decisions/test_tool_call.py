@@ -115,3 +115,17 @@ def test_real_calls_pass_and_each_corruption_is_named(shared):
             assert not answer.valid and any(named in correction for correction in answer.corrections), (kind, answer)
             kinds[kind] += 1
     assert len(kinds) == 8
+
+
+def test_a_pattern_that_would_backtrack_for_ever_and_a_long_unique_list_are_checked_or_given_up():
+    properties = {"slug": {"pattern": "^([a-z]+-?)*$"}, "rows": {"uniqueItems": True}}
+    tools = [{"name": "save", "parameters": {"properties": properties}}]
+    rows = [{"n": n} for n in range(20_000)]
+    slow, repeated = (
+        EDGE.classify_sync(
+            "TOOL_CALL_VALIDATION", {"tool_call": {"name": "save", "arguments": x}, "available_tools": tools}
+        )
+        for x in ({"slug": "a" * 200 + "!"}, {"rows": [*rows, rows[0]]})
+    )
+    assert slow.unsure or not slow.output.valid
+    assert repeated.output.corrections == ["argument 'rows': has items that are not unique"]

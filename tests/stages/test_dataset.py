@@ -19,11 +19,11 @@ def error(text, label="permanent", **notes):
 FILLER = [error(f"filler {n}") for n in range(60)]
 
 
-def split(folder, train, holdout=(), **recipe):
+def split(folder, train, holdout=(), own=(), **recipe):
     for name, lines in {"in": train, "held": holdout}.items():
         (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
     recipe = DatasetRecipe(train=[folder / "in.jsonl"], holdout=[folder / "held.jsonl"] if holdout else [], **recipe)
-    summary = build(recipe, BUILT_IN, 0, [], folder / "out")
+    summary = build(recipe, BUILT_IN, 0, list(own), folder / "out")
     return summary, {path.stem: list(read_examples([path])) for path in (folder / "out").iterdir()}
 
 
@@ -48,6 +48,22 @@ def test_corrections_win_and_are_always_trained_on(tmp_path):
     corrections = [error(f"filler {n}", "transient", origin="correction") for n in range(20)]
     _, splits = split(tmp_path, [*FILLER, *corrections, *FILLER], most_moments=25)
     assert sum(example.output == {"error_type": "transient"} for example in splits["train"]) == 20
+
+
+def test_a_group_that_stands_in_the_holdout_is_not_trained_on_but_a_correction_is(tmp_path):
+    train = [*FILLER, error("early", group="chat"), error("wrong", "transient", origin="correction")]
+    summary, splits = split(tmp_path, train, holdout=[error("late", group="chat"), error("wrong")])
+    assert summary["dropped examples"] == {"in the holdout": 1}
+    assert [example.context.error_message for example in splits["holdout"]] == ["late"]
+    assert splits["train"][0].is_correction
+
+
+def test_logs_that_prove_only_one_label_are_thinned_and_keep_most_of_their_data_out_of_the_holdout(tmp_path):
+    lines = [error(f"mine {n}", "retryable", group="long" if n > 4 else "short") for n in range(200)]
+    (tmp_path / "own.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    summary, splits = split(tmp_path, FILLER, own=[tmp_path / "own.jsonl"])
+    assert {example.group for example in splits["holdout"]} == {"short"}
+    assert summary["dropped examples"] == {"all with one label": 195 - 30}
 
 
 def test_a_benchmarks_tasks_are_groups_of_their_own(tmp_path):

@@ -98,6 +98,7 @@ def test_the_package_ships_the_runs_own_model_and_card(tiny_run, root):
     with zipfile.ZipFile(next(package.glob("*.whl"))) as wheel:
         assert wheel.read("victor_edge/model/victor-edge.gguf") == (package / "victor-edge.gguf").read_bytes()
         assert wheel.read("victor_edge/model/README.md").decode() == card
+        assert f"+m{sha256(package / 'victor-edge.gguf')[:8]}-" in wheel.filename
         assert "victor_edge/budget/__init__.py" in wheel.namelist()
 
 
@@ -130,11 +131,20 @@ def test_a_declared_decision_goes_from_a_spreadsheet_to_the_runtime(edge_command
         "evaluate: {thresholds: {mean: 0.9}}"
     )
     edge_command("evaluate", "--config", recipe, "--out", tmp_path / "run")
-    edge = EdgeModelProvider(EdgeSettings(model=tmp_path / "run/quantize/victor-edge.gguf", timeout_ms=60_000))
+    model = tmp_path / "run/quantize/victor-edge.gguf"
+    compared = edge_command("evaluate", "--config", recipe, "--out", tmp_path / "run", "--against", model)
+    assert "+0.000 (+0.000 to +0.000)" in compared
+    edge = EdgeModelProvider(EdgeSettings(model=model, timeout_ms=60_000))
     assert edge.classify_sync("shop", "please refund the bananas").output.wish == "refund"
     assert edge.classify_sync("SHOP", {"text": "I want to buy bananas"}).output.wish == "Buy"
     untrained = edge.classify_sync("ERROR_CLASSIFICATION", "oops")
     assert (untrained.source, untrained.unsure) == ("heuristic", True)
+
+
+def test_retraining_refuses_to_forget_a_decision(edge_command, tiny_run, tiny_recipe, tmp_path):
+    base = tiny_run / "quantize/victor-edge.gguf"
+    recipe = tiny_recipe(f"dataset: {{train: data/train/error.jsonl}}\nshrink: {{base: {base}}}")
+    assert "would forget" in edge_command("shrink", "--config", recipe, "--out", tmp_path / "run", status=1)
 
 
 def test_the_report_keeps_holdout_text_as_text(edge_command, tiny_run, tiny_recipe, tmp_path):

@@ -1,5 +1,6 @@
 """A command for each stage of the pipeline."""
 
+import os
 from pathlib import Path
 
 import click
@@ -11,12 +12,17 @@ from victor_edge.stages.recipe import Recipe
 from victor_edge.stages.runner import processes, say
 
 
+def _path(text: str) -> Path:
+    """make passes a `~` on as it is."""
+    return Path(text).expanduser()
+
+
 def _command(name: str, purpose: str, stage: str | None = None) -> click.Command:
     @click.command(name, help=f"{purpose}\n\nEarlier stages run first, unless their inputs are unchanged.")
-    @click.option("--config", type=Path, required=True, help="The recipe, a YAML file.")
-    @click.option("--out", type=Path, help="The run's folder.  [default: runs/ and the recipe's name]")
-    @click.option("--extra-data", type=Path, multiple=True, help="Further examples to train on.")
-    @click.option("--logs", type=Path, multiple=True, help="Agent logs to learn from and to evaluate on.")
+    @click.option("--config", type=_path, required=True, help="The recipe, a YAML file.")
+    @click.option("--out", type=_path, help="The run's folder.  [default: runs/ and the recipe's name]")
+    @click.option("--extra-data", type=_path, multiple=True, help="Further examples to train on.")
+    @click.option("--logs", type=_path, multiple=True, help="Agent logs to learn from and to evaluate on.")
     @click.option("--teacher", help="Who labels the logs, in place of the recipe's teacher.")
     def command(
         config: Path,
@@ -27,8 +33,9 @@ def _command(name: str, purpose: str, stage: str | None = None) -> click.Command
         model: str | None = None,
         against: str | None = None,
     ) -> None:
-        if processes() > 1 and name != "sft":
-            raise InputError("only sft runs on several processes; run the other stages without a launcher")
+        if processes() == 1:
+            # TRL refuses several GPUs unless each has its own process.
+            os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
         recipe = Recipe.read(config)
         recipe = recipe.but("dataset", train=[*recipe.dataset.train, *extra_data])
         recipe = recipe.but("distill", teacher=teacher).but("evaluate", against=against)

@@ -2,11 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from functools import cache
 from itertools import islice
 from typing import Any
 
+import regex
 from jsonschema import Draft202012Validator, ValidationError
-from jsonschema.validators import validator_for
+from jsonschema.validators import extend, validator_for
 from referencing import Registry
 
 from victor_edge.decisions.catalog import Tool
@@ -14,6 +16,7 @@ from victor_edge.decisions.names import nearest, unknown
 from victor_edge.decisions.text import ends
 
 _MOST = 10
+_PATTERN_SECONDS = 0.05
 
 
 def corrections(name: str, arguments: Any, tools: list[Tool]) -> list[str]:
@@ -28,9 +31,24 @@ def corrections(name: str, arguments: Any, tools: list[Tool]) -> list[str]:
         return ["the arguments must be a JSON object"]
     schema = _closed(tool.parameters or {})
     # An empty registry resolves a `$ref` within the schema alone, never on the network or the disk.
-    validator = validator_for(schema, Draft202012Validator)(schema, registry=Registry())
+    validator = _bounded(validator_for(schema, Draft202012Validator))(schema, registry=Registry())
     found = (message for error in islice(validator.iter_errors(arguments), _MOST) for message in _mend(error))
     return list(dict.fromkeys(islice(found, _MOST)))
+
+
+@cache
+def _bounded(dialect: Any) -> Any:
+    """The library's own checks of these two take exponential and quadratic time on arguments that a model may write."""
+
+    def pattern(validator: Any, wanted: str, given: Any, schema: Any) -> Iterator[ValidationError]:
+        if isinstance(given, str) and not regex.search(wanted, given, timeout=_PATTERN_SECONDS):
+            yield ValidationError(f"{_shown(given)} does not match {wanted!r}")
+
+    def unique(validator: Any, wanted: bool, given: Any, schema: Any) -> Iterator[ValidationError]:
+        if wanted and isinstance(given, list) and len({json.dumps(x, sort_keys=True) for x in given}) < len(given):
+            yield ValidationError("has items that are not unique")
+
+    return extend(dialect, {"pattern": pattern, "uniqueItems": unique})
 
 
 def _closed(schema: dict[str, Any]) -> dict[str, Any]:

@@ -73,9 +73,9 @@ class Stage(Answer):
     """What the agent's last step is for."""
 
     stage: Literal["initial", "planning", "reading", "analysis", "execution", "verification"] = Field(
-        description="initial: no steps yet. planning: writes or updates a plan, or asks how to proceed. reading: lists, "
-        "searches or reads. analysis: reproduces, experiments or states a hypothesis. execution: edits, creates, "
-        "installs, commits or does the job. verification: checks work already done."
+        description="initial: no steps yet. planning: writes or updates a plan, or asks how to proceed. "
+        "reading: lists, searches or reads. analysis: reproduces, experiments or states a hypothesis. "
+        "execution: edits, creates, installs, commits or does the job. verification: checks work already done."
     )
 
 

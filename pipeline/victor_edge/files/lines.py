@@ -71,4 +71,5 @@ def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 def write_objects(path: Path, objects: Iterable[dict[str, Any]]) -> None:
     # The error handler writes a lone surrogate as its JSON escape.
     with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
+        draft.chmod(0o600)  # Examples may quote private logs.
         file.writelines(json.dumps(item, ensure_ascii=False) + "\n" for item in objects)

@@ -15,6 +15,8 @@ from victor_edge.files.examples import Example, example_files, read_examples, wr
 from victor_edge.stages.recipe import DatasetRecipe
 from victor_edge.stages.runner import Summary, sha256
 
+_MOST_ONE_SIDED = 30
+
 Moments = dict[str, list[Example]]
 """Examples by what the model sees of their context, so that two spellings of one text are one moment."""
 
@@ -27,13 +29,13 @@ def build(recipe: DatasetRecipe, decisions: Decisions, seed: int, own: list[Path
     dropped: Counter[str] = Counter()
     holdout = _read(recipe.holdout, recipe, decisions, dropped)
     pool = _read([*own, *recipe.train], recipe, decisions, dropped)
-    for key in pool.keys() & holdout.keys():
-        dropped["in the holdout"] += len(pool.pop(key))
+    _separate(pool, holdout, dropped)
 
     users = _read(own, recipe, decisions, Counter()).keys()
     if own or not holdout:
         candidates = {key: pool[key] for key in pool if key in users or not own}
         holdout = _take(pool, _groups_to_hold(candidates, recipe.holdout_share, f"{seed} holdout")) or holdout
+    _thin_one_sided(pool, [key for key in pool if key in users], dropped)
     validation = _take(pool, _groups_to_hold(pool, recipe.validation_share, f"{seed} validation"))
     shuffled = sorted(pool, key=lambda key: (not _corrected(pool[key]), key not in users, _chance(f"{seed} {key}")))
     sample = shuffled[: recipe.most_moments]
@@ -82,6 +84,29 @@ def _merge(earlier: Example, later: Example) -> Example:
         return winner
 
 
+def _separate(pool: Moments, holdout: Moments, dropped: Counter[str]) -> None:
+    """A moment or a named group that stands on both sides stays in the holdout, unless the user corrected it."""
+    groups = {first.group for first, *_ in holdout.values() if first.group != first.source}
+    for key in [key for key, (first, *_) in pool.items() if key in holdout or first.group in groups]:
+        if _corrected(pool[key]):
+            holdout.pop(key, None)
+        else:
+            dropped["in the holdout"] += len(pool.pop(key))
+
+
+def _thin_one_sided(pool: Moments, keys: list[str], dropped: Counter[str]) -> None:
+    """Logs prove some decisions only one way. Thousands of such labels would teach the model to always say so."""
+    proven = [(key, example) for key in keys for example in pool[key] if not example.is_correction]
+    for decision in {example.decision for _, example in proven}:
+        found = [(key, example) for key, example in proven if example.decision is decision]
+        if len({repr(example.output.get(decision.headline)) for _, example in found}) == 1:
+            for key, example in found[_MOST_ONE_SIDED:]:
+                dropped["all with one label"] += 1
+                pool[key].remove(example)
+                if not pool[key]:
+                    del pool[key]
+
+
 def _groups_to_hold(moments: Moments, share: float, salt: str) -> set[str | None]:
     """Groups that hold about `share` of each kind of moment, taken in the order of a hash, so that most stay on
     their side when data is added. A group that would swamp the split, or that holds a correction, is trained on.
@@ -97,7 +122,8 @@ def _groups_to_hold(moments: Moments, share: float, salt: str) -> set[str | None
         if all(held[kind] + size / 2 <= wanted[kind] and size <= wanted[kind] for kind, size in kinds.items()):
             chosen.add(group)
             held += kinds
-    return chosen or set(sorted(free, key=lambda group: (groups[group].total(), str(group)))[: len(groups) > 1])
+    spare = [group for group in free if groups[group].total() <= len(moments) / 2]
+    return chosen or set(sorted(spare, key=lambda group: (groups[group].total(), str(group)))[:1])
 
 
 def _take(moments: Moments, groups: set[str | None]) -> Moments:

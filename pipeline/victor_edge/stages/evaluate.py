@@ -111,7 +111,9 @@ def _provider(model: Path) -> EdgeModelProvider:
 
 
 def _answer(edge: EdgeModelProvider, examples: list[Example]) -> tuple[list[Mark], list[DecisionResult]]:
-    results = [edge.classify_sync(e.decision.name, e.context) for e in tqdm(examples, "evaluating", leave=False)]
+    # As plain data: each provider has its own class for a declared decision's context.
+    asked = [(example.decision.name, example.line()["input"]) for example in examples]
+    results = [edge.classify_sync(*question) for question in tqdm(asked, "evaluating", leave=False)]
     marks = [
         Mark(e.decision, e.output[e.decision.headline], getattr(result.output, e.decision.headline), result.confidence)
         for e, result in zip(examples, results, strict=True)

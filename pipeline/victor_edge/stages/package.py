@@ -35,11 +35,11 @@ def _card(model: Path, evaluation: Evaluation) -> str:
     manifest = Tiers(model, threads=1).manifest
     if not manifest.provenance:
         raise InputError(f"{model}: the file does not record how it was made, so no card can be written")
-    recipe = {name: section for name, section in manifest.provenance["recipe"].items() if name != "package"}
     return render(
         "card.md",
         made=manifest.provenance,
-        recipe=yaml.safe_dump(recipe, default_flow_style=None, sort_keys=False, width=110),
+        recipe=yaml.safe_dump(manifest.provenance["recipe"], default_flow_style=None, sort_keys=False, width=110),
+        credits=manifest.credits,
         evaluation=evaluation,
         checksum=sha256(model),
         format_version=manifest.format_version,
@@ -49,13 +49,18 @@ def _card(model: Path, evaluation: Evaluation) -> str:
 def _build_wheel(out: Path) -> None:
     """From the installed package and its metadata, so that it needs no checkout and no network."""
     installed = distribution("victor-edge-model")
+    # pip would skip a wheel of the version that is installed, and keep the old model.
+    checksum = sha256(out / SHIPPED.name)
+    is_stock = SHIPPED.is_file() and checksum == sha256(SHIPPED)
+    version = installed.version if is_stock else f"{installed.version.partition('+')[0]}+m{checksum[:8]}"
     with TemporaryDirectory() as scratch:
         tree = Path(scratch)
         shutil.copytree(_SOURCE, tree / _SOURCE.name, ignore=shutil.ignore_patterns("__pycache__"))
         for name in (SHIPPED.name, CARD):
             shutil.copyfile(out / name, tree / SHIPPED.with_name(name).relative_to(_SOURCE.parent))
-        info = tree / f"victor_edge_model-{installed.version}.dist-info"
+        info = tree / f"victor_edge_model-{version}.dist-info"
         (info / "licenses").mkdir(parents=True)
         for name in ("METADATA", "WHEEL", "entry_points.txt", "licenses/LICENSE"):
-            (info / name).write_text(installed.read_text(name) or "", encoding="utf-8")
+            text = installed.read_text(name) or ""
+            (info / name).write_text(text.replace(f"\nVersion: {installed.version}", f"\nVersion: {version}"), "utf-8")
         subprocess.run([sys.executable, "-m", "wheel", "pack", tree, "-d", out], check=True, stdout=subprocess.DEVNULL)

@@ -13,7 +13,7 @@ from victor_edge.files import InputError
 from victor_edge.files.examples import example_files
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.stages.recipe import Recipe, model_file
-from victor_edge.stages.runner import Summary, digests, read_stamp, run_stage, say
+from victor_edge.stages.runner import Summary, digests, read_stamp, run_again, run_stage, say
 
 _LIBRARIES = ["victor-edge-model", "torch", "transformers", "trl", "peft", "gguf", "llama-cpp-python"]
 _EXAMPLES = "examples.jsonl"
@@ -42,12 +42,16 @@ class Run:
     def distill(self) -> Path:
         recipe, files = self.recipe.distill, [self.collect() / _EXAMPLES]
         teacher = [Path(recipe.model).expanduser()] if recipe.teacher and recipe.kind == "local" else []
-        return self._stage(
+        folder = self._stage(
             "distill",
             recipe,
             [*files, *teacher],
             lambda stage, out: stage.distill(recipe, Decisions(self.recipe.decisions), files, out / _EXAMPLES),
         )
+        # Failed requests are made again next time, unless the spending cap is used up.
+        if "failures" in (summary := read_stamp(folder)["summary"]) and "stopped" not in summary:
+            run_again(folder)
+        return folder
 
     def dataset(self) -> Path:
         recipe, own = self.recipe, [self.distill() / _EXAMPLES] if self.logs else []
@@ -61,6 +65,8 @@ class Run:
 
     def shrink(self) -> Path:
         recipe, train, earlier = self.recipe, self.dataset() / "train.jsonl", model_file(self.recipe.shrink.base)
+        if earlier and earlier.resolve().is_relative_to(self.folder.resolve()):
+            raise InputError(f"this run would overwrite its own base, {earlier}; copy that file out of {self.folder}")
         return self._stage(
             "shrink",
             [recipe.shrink, recipe.decisions],
@@ -83,40 +89,51 @@ class Run:
 
     def quantize(self) -> Path:
         recipe, inputs = self.recipe.quantize, [self.dataset() / "validation.jsonl", self.dpo(), self.linear()]
-        made = self._provenance()
+        made = [self._provenance(), self.recipe.package.credits]
         return self._stage(
-            "quantize", made, inputs, lambda stage, out: stage.quantize(recipe, made, *inputs, out / SHIPPED.name)
+            "quantize", made, inputs, lambda stage, out: stage.quantize(recipe, *made, *inputs, out / SHIPPED.name)
         )
 
     def evaluate(self) -> Path:
-        """Raises InputError below the recipe's thresholds, whether or not the stage had work to do."""
-        first_time = "evaluate" not in self._done
-        model, name = self._model(), self.recipe.evaluate.against
-        against = name and (model_file(name) or Path(name))
-        holdout = example_files(self.recipe.dataset.holdout) if self.model else [self.dataset() / "holdout.jsonl"]
-        folder = self._stage(
-            "evaluate",
-            _code(),
-            [model, *holdout, *([against] if against else [])],
-            lambda stage, out: stage.evaluate(model, against, holdout, out),
-        )
-        evaluation = _module("evaluate").Evaluation.read(folder)
-        if first_time:
-            say("", evaluation.table(), f"Report: {folder / 'report.html'}")
-        if misses := list(evaluation.misses(self.recipe.evaluate.thresholds)):
+        """Raises InputError below the recipe's thresholds, whether or not the stage had work to do.
+
+        Thresholds apply to the recipe's own holdout. With logs, the model is scored on a share of those as well.
+        """
+        named = example_files(self.recipe.dataset.holdout)
+        if self.logs and named and not self.model:
+            self._score("evaluate-logs", [self.dataset() / "holdout.jsonl"])
+        holdout = named if self.model or (self.logs and named) else [self.dataset() / "holdout.jsonl"]
+        if misses := list(self._score("evaluate", holdout).misses(self.recipe.evaluate.thresholds)):
+            if any("p95_ms" in miss for miss in misses):
+                run_again(self.folder / "evaluate")  # The machine may just have been busy.
             raise InputError("\n  ".join(["the model misses the recipe's thresholds:", *misses]))
-        return folder
+        return self.folder / "evaluate"
 
     def package(self) -> Path:
         inputs = [self._model(), self.evaluate()]
         return self._stage("package", _code(), inputs, lambda stage, out: stage.package(*inputs, out))
 
+    def _score(self, name: str, holdout: list[Path]) -> Any:
+        model, other = self._model(), self.recipe.evaluate.against
+        against = other and _path_of(other)
+        inputs = [model, *holdout, *([against] if against else [])]
+        folder = self._stage(name, _code(), inputs, lambda stage, out: stage.evaluate(model, against, holdout, out))
+        evaluation = _module("evaluate").Evaluation.read(folder)
+        say("", evaluation.table(), f"Report: {folder / 'report.html'}")
+        return evaluation
+
     def _model(self) -> Path:
-        return (model_file(self.model) or Path(self.model)) if self.model else self.quantize() / SHIPPED.name
+        return _path_of(self.model) if self.model else self.quantize() / SHIPPED.name
 
     def _provenance(self) -> dict[str, Any]:
         """What the model file records of its making. Paths stay out: the file may be published."""
-        private = {"dataset": {"train", "holdout"}, "shrink": {"base"}, "distill": True, "evaluate": True}
+        private = {
+            "dataset": {"train", "holdout"},
+            "shrink": {"base"},
+            "distill": True,
+            "evaluate": True,
+            "package": True,
+        }
         return {
             "recipe": self.recipe.model_dump(mode="json", exclude=private),  # type: ignore[arg-type]
             "stages": {name: read_stamp(self.folder / name)["summary"] for name in ("dataset", "shrink", "sft", "dpo")},
@@ -127,9 +144,14 @@ class Run:
         self, name: str, settings: object, inputs: list[Path], work: Callable[[ModuleType, Path], Summary]
     ) -> Path:
         if name not in self._done:
-            run_stage(self.folder / name, settings, inputs, lambda out: work(_module(name), out))
+            module = name.partition("-")[0]
+            run_stage(self.folder / name, settings, inputs, lambda out: work(_module(module), out), name == "sft")
             self._done.add(name)
         return self.folder / name
+
+
+def _path_of(model: str) -> Path:
+    return model_file(model) or Path(model).expanduser()
 
 
 def _code() -> list[str]:

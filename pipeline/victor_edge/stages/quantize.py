@@ -18,11 +18,18 @@ from victor_edge.training.student import Student
 
 
 def quantize(
-    recipe: QuantizeRecipe, provenance: dict[str, Any], validation: Path, tuned: Path, linear: Path, path: Path
+    recipe: QuantizeRecipe,
+    provenance: dict[str, Any],
+    credits: str,
+    validation: Path,
+    tuned: Path,
+    linear: Path,
+    path: Path,
 ) -> Summary:
     student, arrays = Student.load(tuned), dict(np.load(linear / "linear.npz"))
     manifest = student.manifest
     manifest.provenance = provenance
+    manifest.credits = [text for text in dict.fromkeys([*manifest.credits, credits.strip()]) if text]
     write_gguf(path, student, arrays, recipe.type)
 
     tiers, decisions = Tiers(path, default_threads()), Decisions(manifest.declared)

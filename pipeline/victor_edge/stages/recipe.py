@@ -50,6 +50,7 @@ class TrainingRecipe(Config):
 
 
 class SftRecipe(TrainingRecipe):
+    epochs: float = Field(default=1, gt=0)
     lora_rank: int = Field(default=0, ge=0)
     """Zero trains all weights."""
     rationale_weight: float = Field(default=0.1, ge=0)

@@ -22,11 +22,13 @@ STAMP = "stage.json"
 _RESUME = ".resume"
 
 
-def run_stage(folder: Path, settings: object, inputs: Iterable[Path], work: Callable[[Path], Summary]) -> Summary:
+def run_stage(
+    folder: Path, settings: object, inputs: Iterable[Path], work: Callable[[Path], Summary], shared: bool = False
+) -> Summary:
     """Calls `work` with a draft folder, which then replaces `folder`.
 
-    The draft keeps what a killed run with the same settings and inputs left in it. Under a launcher every process
-    calls `work`, and the first one keeps the books.
+    The draft keeps what a killed run with the same settings and inputs left in it. Under a launcher, every process
+    calls the `work` of a stage that can be `shared`, and the first one keeps the books.
     """
     fingerprint = hashlib.sha256(to_json([settings, [list(digests(path).values()) for path in inputs]])).hexdigest()
     stamp = read_stamp(folder)
@@ -34,6 +36,8 @@ def run_stage(folder: Path, settings: object, inputs: Iterable[Path], work: Call
         say(f"{folder.name}: up to date")
         return stamp["summary"]
 
+    if processes() > 1 and not shared:
+        raise InputError(f"{folder.name} is out of date, and cannot run on several processes; run it alone first")
     if not stamp and folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} was not written by this stage, which would replace it; choose another run folder")
 
@@ -46,6 +50,7 @@ def run_stage(folder: Path, settings: object, inputs: Iterable[Path], work: Call
         if not resuming:
             shutil.rmtree(draft, ignore_errors=True)
             write_text(marker, fingerprint)
+            draft.chmod(0o700)  # A stage may copy the text of private logs.
     _wait_for_other_processes()
 
     start = time.monotonic()
@@ -53,14 +58,17 @@ def run_stage(folder: Path, settings: object, inputs: Iterable[Path], work: Call
     _wait_for_other_processes()
     if is_first_process():
         seconds = round(time.monotonic() - start)
-        # A stage that stopped early, at a spending cap, has more to do next time.
-        fingerprint = "" if "stopped" in summary else fingerprint
         stamp = {"fingerprint": fingerprint, "files": digests(draft), "seconds": seconds, "summary": summary}
         write_text(draft / STAMP, json.dumps(stamp, indent=2))
         _publish(draft, folder)
         say(f"{folder.name}: done in {seconds} s", *(f"  {key}: {value}" for key, value in summary.items()))
     _wait_for_other_processes()
     return summary
+
+
+def run_again(folder: Path) -> None:
+    """Keeps a stage's result, but has the next run make it anew."""
+    write_text(folder / STAMP, json.dumps(read_stamp(folder) | {"fingerprint": ""}, indent=2))
 
 
 def read_stamp(folder: Path) -> dict[str, Any]:

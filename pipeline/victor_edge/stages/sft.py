@@ -51,7 +51,7 @@ def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> S
         else [RoundWeights(network, recipe.quantized_share), DampSharedDirections(network.model, sample)],
     )
     trainer.student, trainer.rationale_weight = student, recipe.rationale_weight
-    summary = trainers.train(trainer) if order else {}
+    summary = trainers.train(trainer)
     if is_first_process():
         student.network = model.merge_and_unload() if recipe.lora_rank else model
         student.save(out)
@@ -61,7 +61,7 @@ def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> S
         for first in range(0, len(order), recipe.batch_size)
     )
     tokens = sum(lengths[index] for index in order)
-    return summary | {"tokens": tokens, "padding": round(1 - tokens / padded, 3) if padded else 0}
+    return summary | {"tokens": tokens, "padding": round(1 - tokens / padded, 3)}
 
 
 class _Trainer(trainers.Private, SFTTrainer):

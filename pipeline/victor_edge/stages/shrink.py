@@ -1,6 +1,7 @@
 """Cut a SmolLM to its first layers and a small vocabulary, and give it a token for each label."""
 
 import math
+import os
 from collections import Counter
 from itertools import count
 from pathlib import Path
@@ -39,16 +40,19 @@ def shrink(recipe: ShrinkRecipe, declared: list[Declaration], train: Path, out: 
     else:
         labels = sum(len(question.labels) for questions in taught.values() for question in questions)
         student, arrays = _cut(recipe, rows, reserved=labels + len(MARKERS)), {}
-    before = student.manifest.moments
+    before = student.manifest
     student.manifest = Manifest(
-        markers=student.manifest.markers, moments=_add_labels(student, taught), declared=declared
+        markers=before.markers, moments=_add_labels(student, taught), declared=declared, credits=before.credits
     )
+    for decision in filter(before.serves, Decisions(before.declared)):
+        if not student.manifest.serves(decision):
+            raise InputError(f"the base model would forget {decision.name}; add its examples to dataset.train")
     student.save(out)
     # The linear tier starts from the earlier model's too, where its columns still mean the same.
     same = [
         name
         for name, entries in student.manifest.moments.items()
-        if _columns(entries) == _columns(before.get(name, {}))
+        if _columns(entries) == _columns(before.moments.get(name, {}))
     ]
     linear = {key: array for name in same for key, array in Linear.of(name, arrays).arrays(name).items()}
     np.savez(out / "linear.npz", allow_pickle=False, **linear)
@@ -76,11 +80,12 @@ def _taught(rows: list[Row], decisions: Decisions) -> Taught:
 
 
 def _cut(recipe: ShrinkRecipe, rows: list[Row], reserved: int) -> Student:
-    base = LlamaForCausalLM.from_pretrained(recipe.base, dtype=torch.float32)
+    source = os.path.expanduser(recipe.base)  # noqa: PTH111 (it may be a name on the Hub, not a path)
+    base = LlamaForCausalLM.from_pretrained(source, dtype=torch.float32)
     config = base.config
     if recipe.layers > config.num_hidden_layers:
         raise InputError(f"shrink.layers: {recipe.base} has only {config.num_hidden_layers}")
-    full = AutoTokenizer.from_pretrained(recipe.base).backend_tokenizer
+    full = AutoTokenizer.from_pretrained(source).backend_tokenizer
     texts = (f" {text}" for row in rows for text in [*(passage.text for passage in row.passages), row.rationale])
     tokenizer = vocabulary.prune(full, texts, recipe.vocabulary - reserved)
 

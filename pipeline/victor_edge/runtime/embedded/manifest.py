@@ -47,6 +47,8 @@ class Manifest(BaseModel):
     """By effort and decision: the confidence from which the linear tier answers alone."""
     provenance: dict[str, Any] = Field(default_factory=dict)
     """The recipe, the data's hashes and the libraries that made the model, for its card."""
+    credits: list[str] = Field(default_factory=list)
+    """Of its training data, and of the data of each model that it was retrained from."""
 
     @classmethod
     def read(cls, checkpoint: Path) -> "Manifest":

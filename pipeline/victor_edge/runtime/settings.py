@@ -1,5 +1,6 @@
 """The `edge_model:` block."""
 
+import os
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
@@ -14,6 +15,10 @@ LONGEST_TIMEOUT_MS = 3_600_000
 _PATIENT_MS = 300_000
 
 Effort = Literal["accurate", "fast", "network"]
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser() / "victor-edge"
 
 
 def _one_of(what: str, *options: str) -> BeforeValidator:

@@ -1,11 +1,11 @@
 """Which teacher to ask, and within what limits."""
 
-import os
 from pathlib import Path
 
 from pydantic import Field, field_validator
 
 from victor_edge.files.config import Config
+from victor_edge.runtime.settings import cache_folder
 from victor_edge.teachers.clients import CLOUDS, split_name
 
 LOCAL = "local"
@@ -68,8 +68,7 @@ class TeacherSettings(Config):
 
     @property
     def cache_file(self) -> Path:
-        folder = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache")
-        return (self.cache or folder / "victor-edge" / "teachers.sqlite").expanduser()
+        return self.cache.expanduser() if self.cache else cache_folder() / "teachers.sqlite"
 
     def cost(self, tokens_read: float, tokens_written: float) -> float:
         return (tokens_read * self.prices[0] + tokens_written * self.prices[1]) / 1e6

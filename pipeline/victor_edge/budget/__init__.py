@@ -1,15 +1,11 @@
 """A tool budget that is learned from outcomes: read the signals, recommend a budget, apply it if sure."""
 
-import logging
-
 from victor_edge.budget.calibrator import BudgetCalibrator, BudgetRecommendation
 from victor_edge.budget.outcomes import Outcome, append_outcome, read_outcomes, write_outcomes
 from victor_edge.budget.reader import BudgetSignalReader
 from victor_edge.budget.seam import apply_budget_calibration, calibrate_limits
 from victor_edge.budget.settings import BudgetSettings
 from victor_edge.budget.signals import BudgetSignals, ToolSignal
-
-logging.getLogger(__name__).addHandler(logging.NullHandler())
 
 __all__ = [
     "BudgetCalibrator",

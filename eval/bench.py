@@ -26,9 +26,9 @@ from peers.trial import Asked, Trial, digest
 
 from victor_edge.files import InputError
 from victor_edge.files.atomic import write_text
+from victor_edge.files.checksums import sha256
 from victor_edge.files.examples import Example, example_files
 from victor_edge.stages import scoring
-from victor_edge.stages.runner import sha256
 
 ROOT = Path(__file__).parents[1]
 _WARM_UP_CALLS = 5

@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from victor_edge.decisions import BUILT_IN
 from victor_edge.files import InputError
+from victor_edge.files.checksums import sha256
 from victor_edge.files.examples import read_examples
 from victor_edge.stages.dataset import build
 from victor_edge.stages.recipe import DatasetRecipe
-from victor_edge.stages.runner import sha256
 
 
 def error(text, label="permanent", **notes):

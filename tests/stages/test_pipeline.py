@@ -9,7 +9,8 @@ import pytest
 import torch
 
 from victor_edge import EdgeModelProvider, EdgeSettings
-from victor_edge.stages.runner import read_stamp, sha256
+from victor_edge.files.checksums import sha256
+from victor_edge.stages.runner import read_stamp
 from victor_edge.training.student import Student
 
 STAGES = ["dataset", "shrink", "sft", "dpo", "linear", "quantize", "evaluate", "package"]

@@ -30,8 +30,7 @@ _STEPS_AT_EACH_END = 12
 
 def write_page(path: Path, report: Report) -> None:
     """Only its owner may read the page, as with the transcripts that it quotes."""
-    with replacing(path) as draft:
-        draft.touch(0o600)
+    with replacing(path, private=True) as draft:
         draft.write_text(page(report), encoding="utf-8", errors="replace")
 
 

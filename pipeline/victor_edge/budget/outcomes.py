@@ -19,6 +19,7 @@ from victor_edge.files.lines import (
     MAX_LINE_BYTES,
     STDIN,
     format_of,
+    is_plain_file,
     open_bytes,
     parse_object,
     read_objects,
@@ -121,11 +122,6 @@ def append_outcome(path: Path, outcome: Outcome) -> None:
         file.seek(max(0, file.tell() - 1))
         unended = file.read(1) not in (b"", b"\n")
         file.write(b"\n" * unended + json.dumps(outcome.row()).encode() + b"\n")
-
-
-def is_plain_file(path: Path) -> bool:
-    """Whether what we write under this name can be read back: it is no stream, and promises no compression."""
-    return path != STDIN and format_of(path) == path.suffix.lower() and (path.is_file() or not path.exists())
 
 
 def _count_lines(path: Path) -> Counter[Outcome]:

@@ -7,11 +7,16 @@ from pathlib import Path
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yields a draft to write. It takes the place of `path` if the block ends well, and is removed if not."""
+def replacing(path: Path, private: bool = False) -> Iterator[Path]:
+    """Yields a draft to write. It takes the place of `path` if the block ends well, and is removed if not.
+
+    Only its owner may read a `private` file, which suits anything that may quote an agent's logs.
+    """
     path.parent.mkdir(parents=True, exist_ok=True)
     draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
     try:
+        if private:
+            draft.touch(0o600)
         yield draft
         draft.replace(path)
     finally:

@@ -28,6 +28,11 @@ def format_of(path: Path) -> str:
     return (path.with_suffix("") if path.suffix.lower() in _OPENERS else path).suffix.lower()
 
 
+def is_plain_file(path: Path) -> bool:
+    """Whether what we write under this name can be read back: it is no stream, and promises no compression."""
+    return path != STDIN and format_of(path) == path.suffix.lower() and (path.is_file() or not path.exists())
+
+
 def read_lines(path: Path) -> Iterator[tuple[int, bytes]]:
     """Each line that is not blank, with its number. Only the start of an overlong line is held in memory."""
     try:
@@ -70,6 +75,5 @@ def read_objects(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
 
 def write_objects(path: Path, objects: Iterable[dict[str, Any]]) -> None:
     # The error handler writes a lone surrogate as its JSON escape.
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
-        draft.chmod(0o600)  # Examples may quote private logs.
+    with replacing(path, private=True) as draft, draft.open("w", encoding="utf-8", errors="backslashreplace") as file:
         file.writelines(json.dumps(item, ensure_ascii=False) + "\n" for item in objects)

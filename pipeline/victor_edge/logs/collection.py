@@ -12,12 +12,11 @@ from typing import IO, Any, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from victor_edge.budget.outcomes import is_plain_file
 from victor_edge.decisions.base import Context
 from victor_edge.files import InputError
 from victor_edge.files.atomic import replacing
 from victor_edge.files.examples import FORMAT_VERSION, Example
-from victor_edge.files.lines import format_of, read_objects
+from victor_edge.files.lines import format_of, is_plain_file, read_objects
 from victor_edge.files.tables import TABLE_FORMATS
 
 _UNLABELLED, _LABELLED, _CORRECTED = range(3)
@@ -100,8 +99,7 @@ def collection_at(path: Path) -> Iterator[Collection]:
     """The file changes only if the block ends well."""
     if not is_plain_file(path) or format_of(path) in TABLE_FORMATS:
         raise InputError(f"{path}: the examples go into a plain file, such as moments.jsonl")
-    with replacing(path) as draft, closing(sqlite3.connect("")) as index:
-        draft.touch(0o600)
+    with replacing(path, private=True) as draft, closing(sqlite3.connect("")) as index:
         index.execute("CREATE TABLE kept (key PRIMARY KEY, decision, line, rank, output, fresh) WITHOUT ROWID")
         index.execute("CREATE TABLE replaced (line INTEGER PRIMARY KEY)")
         with draft.open("wb", _BUFFER_BYTES) as file:
@@ -117,14 +115,12 @@ def collection_at(path: Path) -> Iterator[Collection]:
 def _drop_lines(path: Path, numbers: Iterator[int]) -> None:
     if (dropped := next(numbers, None)) is None:
         return
-    with replacing(path) as draft:
-        draft.touch(0o600)
-        with path.open("rb", _BUFFER_BYTES) as old, draft.open("wb") as new:
-            for number, line in enumerate(old):
-                if number == dropped:
-                    dropped = next(numbers, None)
-                else:
-                    new.write(line)
+    with replacing(path, private=True) as draft, path.open("rb", _BUFFER_BYTES) as old, draft.open("wb") as new:
+        for number, line in enumerate(old):
+            if number == dropped:
+                dropped = next(numbers, None)
+            else:
+                new.write(line)
 
 
 def _digest(context: bytes) -> str:

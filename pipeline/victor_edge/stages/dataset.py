@@ -11,9 +11,10 @@ from tqdm import tqdm
 from victor_edge.decisions import Decisions
 from victor_edge.decisions.base import Decision
 from victor_edge.files import InputError
+from victor_edge.files.checksums import sha256
 from victor_edge.files.examples import Example, example_files, read_examples, write_examples
 from victor_edge.stages.recipe import DatasetRecipe
-from victor_edge.stages.runner import Summary, sha256
+from victor_edge.stages.runner import Summary
 
 _MOST_ONE_SIDED = 30
 

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from victor_edge.decisions import Decisions
 from victor_edge.decisions.base import Labels
+from victor_edge.extras import missing_extra
 from victor_edge.files import InputError
 from victor_edge.files.examples import Example, example_files, read_examples, write_examples
 from victor_edge.runtime.embedded.location import SHIPPED
@@ -136,6 +137,6 @@ def _rounded(chances: Mapping[str, float]) -> dict[str, float]:
 def _progress(items: Iterable[T], name: str, total: int) -> Iterable[T]:
     try:
         from tqdm import tqdm
-    except ModuleNotFoundError:
-        raise InputError("tqdm is not installed; run `pip install 'victor-edge-model[teachers]'`") from None
+    except ModuleNotFoundError as error:
+        raise InputError(missing_extra(error, "teachers")) from None
     return tqdm(items, name, total, leave=False, unit=" moments", disable=None)

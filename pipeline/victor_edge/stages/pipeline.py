@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 from victor_edge.decisions import Decisions
+from victor_edge.extras import missing_extra
 from victor_edge.files import InputError
 from victor_edge.files.examples import example_files
 from victor_edge.runtime.embedded.location import SHIPPED
@@ -164,4 +165,4 @@ def _module(stage: str) -> ModuleType:
     try:
         return import_module(f"victor_edge.stages.{stage}")
     except ModuleNotFoundError as error:
-        raise InputError(f"{stage} needs {error.name}; install this package with its `train` extra") from error
+        raise InputError(missing_extra(error, "train")) from error

@@ -4,9 +4,10 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
+from victor_edge.extras import missing_extra
 from victor_edge.files import InputError
+from victor_edge.files.checksums import sha256
 from victor_edge.runtime.embedded.location import SHIPPED
-from victor_edge.stages.runner import sha256
 
 _SUMS = "SHA256SUMS"
 _LISTING = re.compile(r"(?P<digest>[0-9a-f]{64}) [ *](?P<name>[^/\\]+)")
@@ -45,7 +46,7 @@ def upload(release: Path, files: list[str], repository: str, public: bool) -> Up
         from huggingface_hub import CommitOperationAdd, HfApi, get_token
         from huggingface_hub.errors import HTTPError  # That of whichever HTTP library it uses.
     except ModuleNotFoundError as error:
-        raise InputError(f"publish needs {error.name}; install this package with its `train` extra") from error
+        raise InputError(missing_extra(error, "train")) from error
 
     if not get_token():
         raise InputError("publish needs a token that may write; set HF_TOKEN or run `hf auth login`")

@@ -14,6 +14,7 @@ from pydantic_core import to_json
 
 from victor_edge.files import InputError
 from victor_edge.files.atomic import write_text
+from victor_edge.files.checksums import sha256
 
 Summary = dict[str, Any]
 """What a stage measured or counted, for the terminal and the model card."""
@@ -79,11 +80,6 @@ def digests(path: Path) -> dict[str, str]:
     """The SHA-256 of a file, or of each file in a folder."""
     files = [file for file in sorted(path.rglob("[!.]*")) if file.is_file() and file.name != STAMP]
     return {f.relative_to(path).as_posix(): sha256(f) for f in files} if path.is_dir() else {path.name: sha256(path)}
-
-
-def sha256(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 def say(*lines: str) -> None:

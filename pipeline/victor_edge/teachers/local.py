@@ -8,9 +8,9 @@ from typing import Any
 
 from victor_edge.decisions.base import Beliefs
 from victor_edge.files import InputError
+from victor_edge.files.checksums import sha256
 from victor_edge.runtime.backend import ModelUnavailable
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS, EdgeSettings, Effort
-from victor_edge.stages.runner import sha256
 from victor_edge.teachers import Lesson, Query
 from victor_edge.teachers.cache import AnswerCache
 

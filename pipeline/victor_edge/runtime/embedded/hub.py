@@ -1,6 +1,5 @@
 """Fetching a model from the Hugging Face Hub: once, and only if it matches its published checksum."""
 
-import hashlib
 import os
 import re
 import shutil
@@ -14,7 +13,9 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 from filelock import FileLock
 
 from victor_edge.files.atomic import replacing, write_text
+from victor_edge.files.checksums import sha256
 from victor_edge.runtime.backend import ModelUnavailable
+from victor_edge.runtime.settings import cache_folder
 
 _SUMS = "SHA256SUMS"
 _REFERENCE = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>\w[\w.-]*))?", re.ASCII)
@@ -27,8 +28,7 @@ def download(reference: str, name: str) -> Path:
     if not (parts := _REFERENCE.fullmatch(reference.strip())):
         raise ModelUnavailable(f"hf:{reference}: expected hf:owner/name or hf:owner/name@revision")
     repository, revision = parts["repository"], parts["revision"] or "main"
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or "~/.cache").expanduser()
-    path = cache / "victor-edge" / repository / revision / name
+    path = cache_folder() / repository / revision / name
     endpoint = (os.environ.get("HF_ENDPOINT") or "https://huggingface.co").rstrip("/")
     try:
         if not _is_cached(path):
@@ -47,7 +47,7 @@ def download(reference: str, name: str) -> Path:
 
 def _is_cached(path: Path) -> bool:
     try:
-        return _checksum(path) == _listed(path.with_name(_SUMS).read_text("utf-8"), path.name)
+        return sha256(path) == _listed(path.with_name(_SUMS).read_text("utf-8"), path.name)
     except (OSError, ValueError):
         return False
 
@@ -61,7 +61,7 @@ def _fetch(folder_url: str, path: Path) -> None:
     with replacing(path) as draft:
         with _get(f"{folder_url}/{path.name}") as response, draft.open("wb") as file:
             shutil.copyfileobj(response, file)
-        if _checksum(draft) != expected:
+        if sha256(draft) != expected:
             raise ValueError(f"{path.name} does not match its checksum in {_SUMS}")
     write_text(path.with_name(_SUMS), sums)
 
@@ -70,11 +70,6 @@ def _listed(sums: str, name: str) -> str:
     if line := re.search(rf"^([0-9a-fA-F]{{64}}) [ *]?(?:\./)?{re.escape(name)}\r?$", sums, re.MULTILINE):
         return line[1].lower()
     raise ValueError(f"{_SUMS} does not list {name}")
-
-
-def _checksum(path: Path) -> str:
-    with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
 
 
 class _KeepTokenAtHub(HTTPRedirectHandler):

@@ -10,6 +10,6 @@ sft:
   quantized_share: 1
 evaluate:
   against: shipped
-  thresholds: {mean: 0.85} # On data/holdout: a guard against forgetting.
+  thresholds: {mean: 0.88} # On data/holdout: a guard against forgetting.
 package:
   credits: That model was then tuned on its owner's agent logs (`examples.jsonl`), with `data/train` replayed.

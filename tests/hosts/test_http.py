@@ -3,8 +3,10 @@
 import json
 import os
 import re
+import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, closing, contextmanager
 from http.client import HTTPConnection
 from pathlib import Path
@@ -23,6 +25,11 @@ BEARER = {"Authorization": f"Bearer {TOKEN}"}
 ERROR = {"decision_type": "ERROR_CLASSIFICATION", "input": {"error_message": "read ECONNRESET"}}
 
 
+def listens(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
 @contextmanager
 def serving(folder, *options, workers=1, **variables):
     (folder / "edge.yaml").write_text(json.dumps({"timeout_ms": 60_000, "log": str(folder / "log.jsonl")}))
@@ -35,7 +42,11 @@ def serving(folder, *options, workers=1, **variables):
             while said.count("startup complete") < workers or "running on" not in said:
                 said += (line := server.stderr.readline())
                 assert line, said
-            yield int(re.search(r"running on http://127\.0\.0\.1:(\d+)", said)[1])
+            port = int(re.search(r"running on http://127\.0\.0\.1:(\d+)", said)[1])
+            # A worker says that it has started just before it listens.
+            while server.poll() is None and not listens(port):
+                time.sleep(0.05)
+            yield port
         finally:
             server.terminate()
         assert "Traceback" not in server.stderr.read()

@@ -54,8 +54,8 @@ class Scripted(BaseChatModel):
 class Told(EdgeModelProvider):
     """Gives set answers, to show what the middleware does with them whichever model is shipped."""
 
-    def __init__(self, unsure=False, log=None, **answers):
-        super().__init__(EdgeSettings(provider="disabled", log=log))
+    def __init__(self, unsure=False, log=None, decisions=None, **answers):
+        super().__init__(EdgeSettings(provider="disabled", log=log, decisions=decisions))
         self.answers, self.unsure = answers, unsure
 
     def classify_sync(self, decision_type, context, timeout_ms=None):
@@ -136,7 +136,9 @@ def test_tools_are_chosen_once_and_held_in_order(start, saved):
 def test_parallel_requests_for_tools_add_up_and_cost_no_budget(start):
     asking = call("request_tools", need="send_email")
     asking.tool_calls += call("request_tools", need="the weather").tool_calls
-    agent = start([asking, call("send_email"), DONE], catalog(), Told(TOOL_SELECTION=tools_named_in), max_tool_calls=1)
+    # Without a cap of the user's, one request would bring back so small a catalog whole.
+    edge = Told(decisions={"tool_selection": {"max_tools": 2}}, TOOL_SELECTION=tools_named_in)
+    agent = start([asking, call("send_email"), DONE], catalog(), edge, max_tool_calls=1)
     assert agent.run("Read the file")["messages"][-1].text == DONE
     assert agent.model.offered[1:] == [["read_file", "send_email", "get_weather", "request_tools"]] * 2
 

@@ -54,7 +54,7 @@ class SftRecipe(TrainingRecipe):
     lora_rank: int = Field(default=0, ge=0)
     """Zero trains all weights."""
     rationale_weight: float = Field(default=0.1, ge=0)
-    correction_repeats: int = Field(default=8, ge=1)
+    correction_repeats: int = Field(default=32, ge=1)
     """How often a correction is seen in each epoch."""
     quantized_share: float = Field(default=0.25, ge=0, le=1)
     """The last part of training, in which the weights are rounded as Q4_0 will round them."""

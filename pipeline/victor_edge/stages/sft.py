@@ -1,5 +1,7 @@
 """Supervised tuning with TRL: label tokens, and the rationale's words as a second, train-only target."""
 
+import random
+from bisect import bisect_left
 from pathlib import Path
 from typing import Any
 
@@ -29,11 +31,10 @@ def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> S
     student = Student.load(start)
     network, decisions = student.network, Decisions(student.manifest.declared)
     rows = read_rows(train, decisions)
-    rows += [row for row in rows if row.corrected] * (recipe.correction_repeats - 1)
     weights = _question_weights(decisions)
     features = [_features(student, row, weights) for row in rows]
     lengths = [len(row["input_ids"]) for row in features]
-    order = trainers.schedule(lengths, recipe, seed)
+    order = _with_corrections_repeated(rows, lengths, recipe, seed)
 
     torch.manual_seed(seed)
     sample = pad([row["input_ids"] for row in features[:: max(1, len(features) // _SAMPLED_ROWS)]])
@@ -85,6 +86,15 @@ class _Trainer(trainers.Private, SFTTrainer):
         ]
         self.optimizer = torch.optim.AdamW(groups, rate, (self.args.adam_beta1, self.args.adam_beta2), fused=True)
         return self.optimizer
+
+
+def _with_corrections_repeated(rows: list[Row], lengths: list[int], recipe: SftRecipe, seed: int) -> list[int]:
+    """Each copy is scheduled as if it were some longer row, or all would share one batch and make a single step."""
+    copies = [index for index, row in enumerate(rows) if row.corrected] * (recipe.correction_repeats - 1)
+    generator, ascending = random.Random(seed), sorted(lengths)
+    posing = [ascending[generator.randrange(bisect_left(ascending, lengths[index]), len(rows))] for index in copies]
+    indices = [*range(len(rows)), *copies]
+    return [indices[place] for place in trainers.schedule(lengths + posing, recipe, seed)]
 
 
 @torch.no_grad()

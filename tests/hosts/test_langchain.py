@@ -411,3 +411,8 @@ def test_the_example(capsys, monkeypatch):
     monkeypatch.setattr(sys, "argv", ["example"])
     runpy.run_path(Path(__file__).parents[2] / "examples" / "langchain_agent.py", run_name="__main__")
     assert "tool: It is 14 C and raining in Oslo." in capsys.readouterr().out
+
+
+def test_a_brief_answer_is_not_nudged(start):
+    agent = start(["It is 12 degrees and raining in Oslo."], catalog(), filter_tools=False)
+    assert added(agent.run("Weather in Oslo?")) == []

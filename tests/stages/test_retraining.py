@@ -36,6 +36,8 @@ def test_a_correction_changes_its_answer_and_other_decisions_hold(edge_command, 
     recipe.write_text(
         f"extends: {root / 'configs/retrain.yaml'}\n"
         "dataset: {most_moments: 400, validation_share: 0.03, holdout: data/holdout/error.jsonl}\n"
+        # Small batches, so that this small sample still takes a fair number of steps.
+        "sft: {batch_size: 4}\n"
         "dpo: {epochs: 0, searched_moments: 0}\nlinear: {iterations: 20}"
     )
     output = edge_command("evaluate", "--config", recipe, "--logs", logs, "--out", tmp_path / "run")

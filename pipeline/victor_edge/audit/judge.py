@@ -5,7 +5,7 @@ from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Context
 from victor_edge.decisions.error import Failure
 from victor_edge.decisions.history import History, echoes
-from victor_edge.decisions.reply import Reply
+from victor_edge.decisions.reply import Reply, is_brief_statement
 from victor_edge.files import InputError
 from victor_edge.runtime.embedded.location import locate
 from victor_edge.runtime.embedded.model import believe
@@ -41,6 +41,8 @@ class Judge:
 
     def early_stop(self, reply: Reply) -> DecisionResult | None:
         """Waiting for the user or for a job leaves work undone too, but is no fault."""
+        if is_brief_statement(reply.response):
+            return None
         completion, action = self._ask(["COMPLETION_DETECTION", "CONTINUATION_ACTION"], reply)
         early = not completion.output.is_complete and action.output.action == "prompt_tool_call"
         return action if early and not action.unsure else None

@@ -86,6 +86,8 @@ class QuestionKind(Answer):
 
 
 _ANNOUNCES_WORK = re.compile(r"(?:^|[.!\n]\s*)(?:now |next,? )?(?:let me(?! know)|i'll now|now i'll) [^.?\n]*[.:…]*$")
+_BRIEF_CHARS = 200
+_LOOKS_AHEAD = re.compile(r"\b(?:let me(?! know)|let['’]s|i['’]ll|i will|going to|i need to|next)\b|(?:[:…]|\.\.\.)$")
 _LAST_QUESTION = re.compile(
     r"(?:^|[.!?\n]\s*)(?:(?P<clarification>which|do you mean|did you mean)\b[^.?\n]*"
     r"|(?P<continuation>shall i|should i|want me to)\b(?:(?! or )[^.?\n])*)\?$"
@@ -94,6 +96,14 @@ _LAST_QUESTION = re.compile(
 
 def _ending(reply: Reply) -> str:
     return reply.response[-300:].strip().lower()
+
+
+def is_brief_statement(text: str) -> bool:
+    """In the training data these nearly always stand in mid-work, so the model takes a short final answer for one.
+
+    Do not call such a reply an early stop on the model's word alone.
+    """
+    return len(text) < _BRIEF_CHARS and not _LOOKS_AHEAD.search(text.strip().lower())
 
 
 def _when_work_is_announced(output: Output) -> Callable[[Reply], Output | None]:

@@ -5,6 +5,7 @@ from typing import Any, TypedDict
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
 from victor_edge.decisions.history import WINDOW, Gist
+from victor_edge.decisions.reply import is_brief_statement
 from victor_edge.hosts.langchain.advisor import Advisor
 from victor_edge.hosts.langchain.messages import (
     Messages,
@@ -96,6 +97,8 @@ def nudge(advisor: Advisor, options: Options, run: Run, messages: Messages) -> U
         text: str | None = _BAD_JSON
     elif reply.text.rstrip().endswith("?") or any(note_of(m).get("added") == "nudge" for m in messages[-2:]):
         return {}  # A question is the user's to answer, and an agent that stops again when nudged means it.
+    elif reply.text and is_brief_statement(reply.text):
+        return {}
     else:
         context = {"response": reply.text, "user_message": user_message(messages)}
         text = _NUDGES.get(advisor.verdict("CONTINUATION_ACTION", context, stock="finish"))

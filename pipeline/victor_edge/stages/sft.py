@@ -15,7 +15,7 @@ from victor_edge.stages.recipe import SftRecipe
 from victor_edge.stages.runner import Summary, is_first_process
 from victor_edge.training import trainers
 from victor_edge.training.damping import DampSharedDirections
-from victor_edge.training.rounding import RoundWeights
+from victor_edge.training.rounding import RoundWeights, unsettle
 from victor_edge.training.rows import Row, read_rows
 from victor_edge.training.student import Student, pad
 
@@ -39,6 +39,8 @@ def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> S
     torch.manual_seed(seed)
     sample = pad([row["input_ids"] for row in features[:: max(1, len(features) // _SAMPLED_ROWS)]])
     _start_from_the_average(student, features, sample)
+    if recipe.quantized_share == 1 and not recipe.lora_rank:
+        unsettle(network)
     model = get_peft_model(network, _lora(recipe, student)) if recipe.lora_rank else network
     trainer = _Trainer(
         model,

@@ -11,15 +11,37 @@ _BLOCK = 32
 
 
 def q4_0(weight: torch.Tensor) -> torch.Tensor:
-    blocks = weight.reshape(-1, _BLOCK)
-    step = blocks.gather(1, blocks.abs().argmax(1, keepdim=True)) / -8
+    blocks, step = _blocks(weight)
     levels = (blocks * step.reciprocal().nan_to_num(0, 0, 0) + 8.5).floor_().clamp_(0, 15) - 8
     return (levels * step.half()).reshape_as(weight)
 
 
+def _blocks(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
+    """The blocks that share a scale, and the distance between each one's levels."""
+    blocks = weight.reshape(-1, _BLOCK)
+    return blocks, blocks.gather(1, blocks.abs().argmax(1, keepdim=True)) / -8
+
+
+def _matrices(network: torch.nn.Module) -> list[torch.nn.Parameter]:
+    return [weight for weight in network.model.layers.parameters() if weight.ndim == 2]
+
+
+@torch.no_grad()
+def unsettle(network: torch.nn.Module) -> None:
+    """Scatters weights that came from a GGUF over all that rounds to them.
+
+    From the very middle of its interval, no weight would be carried to another level by a short training.
+    """
+    for weight in _matrices(network):
+        if torch.equal(q4_0(weight), weight):
+            blocks, step = _blocks(weight)
+            sets_scale = blocks.abs() == blocks.abs().amax(1, keepdim=True)
+            blocks += torch.empty_like(blocks).uniform_(-0.49, 0.49) * step * ~sets_scale
+
+
 @contextmanager
 def rounded(network: torch.nn.Module) -> Iterator[None]:
-    exact = {weight: weight.data for weight in network.model.layers.parameters() if weight.ndim == 2}
+    exact = {weight: weight.data for weight in _matrices(network)}
     for weight, data in exact.items():
         weight.data = q4_0(data)
     try:

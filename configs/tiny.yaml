@@ -5,6 +5,7 @@ dataset:
   validation_share: 0.03
   most_moments: 480
 shrink:
+  base: sentence-transformers/all-MiniLM-L6-v2
   layers: 1
   vocabulary: 1024
 sft:

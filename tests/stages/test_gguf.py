@@ -1,3 +1,5 @@
+import string
+
 import gguf
 import llama_cpp
 import numpy as np
@@ -5,25 +7,56 @@ import pytest
 import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from transformers import AutoModel, AutoTokenizer
 
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.text import squeeze
-from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS, encode
+from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS, START, encode
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.runtime.embedded.tiers import Tiers
+from victor_edge.training.cutting import cut
 from victor_edge.training.gguf_file import read_gguf, write_gguf
+from victor_edge.training.network import pad
 from victor_edge.training.rounding import q4_0, unsettle
 from victor_edge.training.rows import read_rows
 from victor_edge.training.student import Student
 
 TRICKY = st.sampled_from(
-    ["<|start|>", "<|endoftext|>", "'s", "'LL", " ", "\n", "\t", "\x00", "\ud800", "2024", "½", "İ", "中", "🙂"]
+    [
+        "<|edge:start|>",
+        "<|endoftext|>",
+        "[SEP]",
+        "'s",
+        "'LL",
+        " ",
+        "\n",
+        "\t",
+        "\x00",
+        "\ud800",
+        "2024",
+        "½",
+        "İ",
+        "中",
+        "🙂",
+    ]
 )
 
 
+@pytest.fixture(scope="module", params=["bert", "llama"])
+def run(request, tiny_run, edge_command, root, tmp_path_factory):
+    if request.param == "bert":
+        return tiny_run
+    folder = tmp_path_factory.mktemp("llama")
+    (folder / "recipe.yaml").write_text(
+        f"extends: {root / 'configs/tiny.yaml'}\nshrink: {{base: HuggingFaceTB/SmolLM2-135M}}\nsft: {{epochs: 0.3}}"
+    )
+    edge_command("quantize", "--config", folder / "recipe.yaml", "--out", folder)
+    return folder
+
+
 @pytest.fixture(scope="module")
-def student(tiny_run):
-    return Student.load(tiny_run / "dpo")
+def student(run):
+    return Student.load(run / "dpo")
 
 
 @pytest.fixture(scope="module")
@@ -32,8 +65,8 @@ def rows(tiny_run):
 
 
 @pytest.fixture(scope="module")
-def tiers(tiny_run):
-    return Tiers(tiny_run / "quantize/victor-edge.gguf", threads=1)
+def tiers(run):
+    return Tiers(run / "quantize/victor-edge.gguf", threads=1)
 
 
 def network_logits(tiers, rows):
@@ -52,13 +85,24 @@ def test_any_text_gets_the_trainers_ids_and_no_special_token(student, tiers, tex
     text = f" {squeeze(text)}"
     ids = tiers.llama.tokenize(text)
     assert ids == student.tokenize(text)
-    assert max(ids) < student.network.config.text_tokens
+    assert max(ids, default=0) < student.network.config.text_tokens
 
 
-@given(st.text())
-@example("".join(map(chr, [*range(0x800), 0x40000, 0x80000, 0x10FFFF])))
-def test_the_small_vocabulary_loses_no_text(student, text):
-    assert student.tokenizer.decode(student.tokenize(text)) == text
+@given(st.text(string.ascii_lowercase + string.digits + string.punctuation, max_size=90))
+def test_the_small_vocabulary_spells_any_ascii_word(student, word):
+    assert "".join(student.tokenizer.id_to_token(token) for token in student.tokenize(word)).replace("#", "") == (
+        word.replace("#", "")
+    )
+
+
+def test_minilm_cut_to_all_its_layers_reads_a_text_as_before():
+    name, text = "sentence-transformers/all-MiniLM-L6-v2", "the build fails on windows"
+    student = cut(name, layers=6, text_tokens=512, texts=[text] * 2)
+    frame = [student.manifest.markers[START]]
+    ours = student.network.model(**pad([frame + student.tokenize(text) + frame]), output_hidden_states=True)
+    given = AutoTokenizer.from_pretrained(name)(text, return_tensors="pt")
+    theirs = AutoModel.from_pretrained(name)(**given, output_hidden_states=True)
+    torch.testing.assert_close(ours.hidden_states[-2], theirs.hidden_states[-2], atol=1e-3, rtol=0)
 
 
 def test_unquantized_logits_match_pytorch(student, rows, tmp_path):
@@ -67,21 +111,22 @@ def test_unquantized_logits_match_pytorch(student, rows, tmp_path):
     np.testing.assert_allclose(network_logits(Tiers(tmp_path / "exact.gguf", 1), rows[:40]), expected, atol=0.02)
 
 
-def test_a_gguf_read_back_into_pytorch_gives_the_same_logits(rows):
-    student, _ = read_gguf(SHIPPED)
-    difference = network_logits(Tiers(SHIPPED, 1), rows[:40]) - np.concatenate(student.predict(rows[:40]))
-    assert abs(difference).mean() < 0.05  # llama.cpp also rounds the activations, to eight bits.
+def test_a_gguf_read_back_into_pytorch_gives_the_same_logits(run, rows):
+    for path in (SHIPPED, run / "quantize/victor-edge.gguf"):
+        student, _ = read_gguf(path)
+        difference = network_logits(Tiers(path, 1), rows[:40]) - np.concatenate(student.predict(rows[:40]))
+        assert abs(difference).mean() < 0.05  # llama.cpp also rounds the activations, to eight bits.
 
 
-@pytest.mark.parametrize("shipped", [False, True])
-def test_the_file_is_q4_0_with_tied_embeddings_and_loads_in_stock_llama_cpp(tiny_run, shipped):
-    path = SHIPPED if shipped else tiny_run / "quantize/victor-edge.gguf"
-    tensors = {tensor.name: tensor for tensor in gguf.GGUFReader(path).tensors}
-    assert tensors.pop("token_embd.weight").tensor_type.name == "Q8_0"
-    assert "output.weight" not in tensors
-    assert {tensor.tensor_type.name for tensor in tensors.values() if len(tensor.shape) == 2} == {"Q4_0"}
-    stock = llama_cpp.Llama(str(path), n_ctx=0, n_threads=1, verbose=False)
-    assert (stock.n_ctx(), stock.n_vocab()) == (CONTEXT_TOKENS, 8192 if shipped else 1024)
+def test_the_file_is_q4_0_with_tied_embeddings_and_loads_in_stock_llama_cpp(run):
+    for path in (SHIPPED, run / "quantize/victor-edge.gguf"):
+        kinds = {t.name: t.tensor_type.name for t in gguf.GGUFReader(path).tensors if len(t.shape) == 2}
+        assert kinds["token_embd.weight"] == "Q8_0"
+        assert "output.weight" not in kinds
+        assert {kind for name, kind in kinds.items() if name.startswith("blk.")} == {"Q4_0"}
+        stock = llama_cpp.Llama(str(path), n_ctx=0, n_threads=1, verbose=False)
+        assert stock.n_ctx() == CONTEXT_TOKENS
+    assert stock.n_vocab() == 1024
 
 
 @given(st.integers(0, 1000))
@@ -93,7 +138,7 @@ def test_training_rounds_weights_exactly_as_the_file_does(seed):
 
 def test_unsettled_weights_differ_but_round_to_the_same():
     network = read_gguf(SHIPPED)[0].network
-    weight = network.model.layers[0].mlp.up_proj.weight
+    weight = next(layer.weight for layer in network.modules() if isinstance(layer, torch.nn.Linear))
     stored = weight.detach().clone()
     unsettle(network)
     assert (weight != stored).float().mean() > 0.9

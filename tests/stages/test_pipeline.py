@@ -72,7 +72,7 @@ def test_lora_is_merged_into_an_ordinary_model(edge_command, run, tiny_recipe):
     edge_command("sft", "--config", tiny_recipe("sft: {lora_rank: 4, epochs: 0.2}"), "--out", run)
     before, after = weights(run / "shrink"), weights(run / "sft")
     assert before.keys() == after.keys()
-    query = "model.layers.0.self_attn.q_proj.weight"
+    query = "model.encoder.layer.0.attention.self.query.weight"
     assert torch.linalg.matrix_rank(after[query] - before[query], atol=1e-5) == 4
     assert after["lm_head.weight"][-1].any()
     assert not before["lm_head.weight"][-1].any()

@@ -17,9 +17,10 @@ from victor_edge.stages.recipe import DpoRecipe
 from victor_edge.stages.runner import Summary
 from victor_edge.stages.scoring import Mark, mean_score
 from victor_edge.training import trainers
+from victor_edge.training.network import pad
 from victor_edge.training.rounding import RoundWeights, rounded
 from victor_edge.training.rows import Row, read_rows
-from victor_edge.training.student import Student, pad
+from victor_edge.training.student import Student
 
 
 def prefer(recipe: DpoRecipe, seed: int, round_weights: bool, dataset: Path, start: Path, out: Path) -> Summary:

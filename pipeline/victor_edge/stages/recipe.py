@@ -35,7 +35,7 @@ class DatasetRecipe(Config):
 
 class ShrinkRecipe(Config):
     base: str = "HuggingFaceTB/SmolLM2-135M"
-    """A SmolLM by name or folder; or one of our GGUFs, or `shipped`, which is taken whole."""
+    """A SmolLM or an uncased BERT, by name or folder; or one of our GGUFs, or `shipped`, which is taken whole."""
     layers: int = Field(default=4, ge=1)
     """How many of the first layers to keep."""
     vocabulary: int = Field(default=8192, ge=512)

@@ -15,9 +15,10 @@ from victor_edge.stages.recipe import SftRecipe
 from victor_edge.stages.runner import Summary, is_first_process
 from victor_edge.training import trainers
 from victor_edge.training.damping import DampSharedDirections
+from victor_edge.training.network import pad
 from victor_edge.training.rounding import RoundWeights, unsettle
 from victor_edge.training.rows import Row, read_rows
-from victor_edge.training.student import Student, pad
+from victor_edge.training.student import Student
 
 _SIDE_FIELD_WEIGHT = 0.4
 _MEMBER_WEIGHT = 0.4
@@ -82,9 +83,10 @@ class _Trainer(trainers.Private, SFTTrainer):
 
     def create_optimizer(self, *_: Any, **__: Any) -> torch.optim.Optimizer:
         rate, trained = self.args.learning_rate, [(n, p) for n, p in self.model.named_parameters() if p.requires_grad]
+        embeddings = self.student.network.embeddings_name
         groups = [
-            {"params": [p for name, p in trained if "embed_tokens" not in name]},
-            {"params": [p for name, p in trained if "embed_tokens" in name], "lr": rate * _EMBEDDING_RATE},
+            {"params": [p for name, p in trained if embeddings not in name]},
+            {"params": [p for name, p in trained if embeddings in name], "lr": rate * _EMBEDDING_RATE},
         ]
         self.optimizer = torch.optim.AdamW(groups, rate, (self.args.adam_beta1, self.args.adam_beta2), fused=True)
         return self.optimizer

@@ -1,31 +1,25 @@
-"""Cut a SmolLM to its first layers and a small vocabulary, and give it a token for each label."""
+"""Cut the base model to its first layers and a small vocabulary, and give it a token for each label."""
 
 import math
-import os
 from collections import Counter
-from itertools import count
 from pathlib import Path
 
 import numpy as np
 import torch
-from transformers import AutoTokenizer, LlamaForCausalLM
 
 from victor_edge.decisions import Decisions
 from victor_edge.decisions.base import Question
 from victor_edge.decisions.custom import Declaration
 from victor_edge.files import InputError
-from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS, MARKERS
+from victor_edge.runtime.embedded.encoding import MARKERS
 from victor_edge.runtime.embedded.linear import Linear
 from victor_edge.runtime.embedded.manifest import Manifest, QuestionEntry
 from victor_edge.stages.recipe import ShrinkRecipe, model_file
 from victor_edge.stages.runner import Summary
-from victor_edge.training import vocabulary
+from victor_edge.training.cutting import cut
 from victor_edge.training.gguf_file import read_gguf
 from victor_edge.training.rows import Row, by_moment, read_rows
-from victor_edge.training.student import Network, Student
-
-# SmolLM's last norm suits its thirtieth layer. This even gain lets a new head learn quickly.
-_FINAL_GAIN = 4.0
+from victor_edge.training.student import Student
 
 Taught = dict[str, dict[Question, Counter[str]]]
 """By moment and question, how often each label is right."""
@@ -39,7 +33,8 @@ def shrink(recipe: ShrinkRecipe, declared: list[Declaration], train: Path, out: 
         student, arrays = read_gguf(earlier)
     else:
         labels = sum(len(question.labels) for questions in taught.values() for question in questions)
-        student, arrays = _cut(recipe, rows, reserved=labels + len(MARKERS)), {}
+        texts = (f" {text}" for row in rows for text in [*(passage.text for passage in row.passages), row.rationale])
+        student, arrays = cut(recipe.base, recipe.layers, recipe.vocabulary - labels - len(MARKERS), texts), {}
     before = student.manifest
     student.manifest = Manifest(
         markers=before.markers, moments=_add_labels(student, taught), declared=declared, credits=before.credits
@@ -77,29 +72,6 @@ def _taught(rows: list[Row], decisions: Decisions) -> Taught:
         }
         taught[moment.name] = {question: labels for question, labels in counts.items() if labels}
     return taught
-
-
-def _cut(recipe: ShrinkRecipe, rows: list[Row], reserved: int) -> Student:
-    source = os.path.expanduser(recipe.base)  # noqa: PTH111 (it may be a name on the Hub, not a path)
-    base = LlamaForCausalLM.from_pretrained(source, dtype=torch.float32)
-    config = base.config
-    if recipe.layers > config.num_hidden_layers:
-        raise InputError(f"shrink.layers: {recipe.base} has only {config.num_hidden_layers}")
-    full = AutoTokenizer.from_pretrained(source).backend_tokenizer
-    texts = (f" {text}" for row in rows for text in [*(passage.text for passage in row.passages), row.rationale])
-    tokenizer = vocabulary.prune(full, texts, recipe.vocabulary - reserved)
-
-    embeddings = base.get_input_embeddings().weight.data
-    kept = [full.token_to_id(token) for token in vocabulary.tokens_of(tokenizer)]
-    vectors = [embeddings.mean(0) if index is None else embeddings[index] for index in kept]
-    vectors += [embeddings[full.encode(f" {name}").ids].mean(0) for name in MARKERS]
-    config.update({"num_hidden_layers": recipe.layers, "vocab_size": len(vectors), "text_tokens": len(kept)})
-    config.update({"is_causal": False, "use_cache": False, "max_position_embeddings": CONTEXT_TOKENS})
-    network = Network(config)
-    network.model.layers.load_state_dict(base.model.layers[: recipe.layers].state_dict())
-    network.get_input_embeddings().weight.data = torch.stack(vectors)
-    network.model.norm.weight.data.fill_(_FINAL_GAIN)
-    return Student(network, tokenizer, Manifest(markers=dict(zip(MARKERS, count(len(kept)))), moments={}))
 
 
 def _add_labels(student: Student, taught: Taught) -> dict[str, dict[str, QuestionEntry]]:

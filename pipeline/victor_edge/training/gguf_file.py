@@ -9,31 +9,43 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from tokenizers import Tokenizer
-from transformers import LlamaConfig, LlamaForCausalLM
+from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 
 from victor_edge.files.atomic import replacing
-from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS, START
+from victor_edge.runtime.embedded.encoding import START
 from victor_edge.runtime.embedded.manifest import Arrays, pack
 from victor_edge.runtime.embedded.tiers import Tiers
 from victor_edge.training import vocabulary
-from victor_edge.training.student import Network, Student
+from victor_edge.training.network import SETTINGS, Network
+from victor_edge.training.student import Student
 
-# GGUF's key for each of the network's dimensions.
-_SHAPE = {
+# GGUF's key for each setting of a network.
+_SHARED_KEYS = {
     "block_count": "num_hidden_layers",
+    "context_length": "max_position_embeddings",
     "embedding_length": "hidden_size",
     "feed_forward_length": "intermediate_size",
     "attention.head_count": "num_attention_heads",
-    "attention.head_count_kv": "num_key_value_heads",
-    "rope.dimension_count": "head_dim",
     "vocab_size": "vocab_size",
 }
+_KEYS = {
+    "bert": _SHARED_KEYS | {"attention.layer_norm_epsilon": "layer_norm_eps"},
+    "llama": _SHARED_KEYS
+    | {
+        "attention.head_count_kv": "num_key_value_heads",
+        "attention.layer_norm_rms_epsilon": "rms_norm_eps",
+        "rope.dimension_count": "head_dim",
+        "rope.freq_base": "rope_theta",
+    },
+}
+# llama.cpp adds these tables to its input without dequantizing them.
+_UNROUNDED = ("position_embd", "token_types")
 
 
 def write_gguf(path: Path, student: Student, linear: Arrays, weights: str) -> None:
     """`weights` is the layers' type. The embeddings keep at least eight bits, as in llama.cpp's own files."""
     embeddings = "Q8_0" if weights == "Q4_0" else weights
-    with writing_llama(path, student.network, student.tokenizer, _special_tokens(student), weights, embeddings) as file:
+    with writing(path, student.network.model, student.tokenizer, _special_tokens(student), weights, embeddings) as file:
         file.add_name("victor-edge")
         file.add_causal_attention(False)
         file.add_bos_token_id(student.manifest.markers[START])
@@ -43,31 +55,24 @@ def write_gguf(path: Path, student: Student, linear: Arrays, weights: str) -> No
 
 
 @contextmanager
-def writing_llama(
-    path: Path, network: LlamaForCausalLM, tokenizer: Tokenizer, special: dict[int, str], weights: str, embeddings: str
+def writing(
+    path: Path, backbone: PreTrainedModel, tokenizer: Tokenizer, special: dict[int, str], weights: str, embeddings: str
 ) -> Iterator[gguf.GGUFWriter]:
-    """Writes a Llama with SmolLM's kind of tokenizer, and with the metadata that the block adds."""
-    config = network.config
-    with replacing(path) as draft, closing(gguf.GGUFWriter(draft, "llama")) as file:
+    """Writes a BERT or a Llama, with the metadata that the block adds."""
+    config = backbone.config
+    with replacing(path) as draft, closing(gguf.GGUFWriter(draft, config.model_type)) as file:
         file.add_file_type(gguf.LlamaFileType[f"MOSTLY_{weights}"])
         file.add_quantization_version(gguf.GGML_QUANT_VERSION)
-        for key, attribute in _SHAPE.items():
-            file.add_uint32(f"llama.{key}", getattr(config, attribute))
-        file.add_context_length(config.max_position_embeddings)
-        file.add_layer_norm_rms_eps(config.rms_norm_eps)
-        file.add_rope_freq_base(config.rope_parameters["rope_theta"])
-
-        ids, text = range(config.vocab_size), vocabulary.tokens_of(tokenizer)
-        file.add_tokenizer_model("gpt2")
-        file.add_tokenizer_pre("smollm")
-        file.add_token_list([special.get(token) or text[token] for token in ids])
-        file.add_token_types([gguf.TokenType["CONTROL" if token in special else "NORMAL"] for token in ids])
-        file.add_token_merges([" ".join(merge) for merge in vocabulary.merges_of(tokenizer)])
-        file.add_add_bos_token(False)
-
-        for name, tensor in _tensors(network).items():
+        settings = config.to_dict() | getattr(config, "rope_parameters", {})
+        for key, name in _KEYS[config.model_type].items():
+            add = file.add_float32 if "eps" in name or "theta" in name else file.add_uint32
+            add(f"{config.model_type}.{key}", settings[name])
+        if config.model_type == "bert":
+            file.add_token_type_count(config.type_vocab_size)
+        vocabulary.write(file, tokenizer, special)
+        for name, tensor in _tensors(backbone).items():
             matrix = embeddings if name.startswith("token_embd") else weights
-            kind = gguf.GGMLQuantizationType["F32" if tensor.ndim == 1 else matrix]
+            kind = gguf.GGMLQuantizationType["F32" if tensor.ndim == 1 or name.startswith(_UNROUNDED) else matrix]
             data = _swap_rotary_layout(name, tensor.detach().cpu().numpy(), config, to_gguf=True)
             file.add_tensor(name, gguf.quantize(data, kind), raw_dtype=kind)
         yield file
@@ -81,19 +86,11 @@ def read_gguf(path: Path) -> tuple[Student, Arrays]:
     tiers = Tiers(path, threads=1)
     reader = gguf.GGUFReader(path)
     value = {key: field.contents() for key, field in reader.fields.items() if not key.startswith("victor_edge")}
-    text_tokens = value["tokenizer.ggml.token_type"].count(gguf.TokenType.NORMAL)
-    config = LlamaConfig(
-        **{attribute: value[f"llama.{key}"] for key, attribute in _SHAPE.items()},
-        rms_norm_eps=value["llama.attention.layer_norm_rms_epsilon"],
-        rope_parameters={"rope_type": "default", "rope_theta": value["llama.rope.freq_base"]},
-        max_position_embeddings=CONTEXT_TOKENS,
-        tie_word_embeddings=True,
-        is_causal=False,
-        use_cache=False,
-        text_tokens=text_tokens,
-    )
+    kind, tokenizer = value["general.architecture"], vocabulary.read(value)
+    settings = {name: value[f"{kind}.{key}"] for key, name in _KEYS[kind].items()}
+    config = AutoConfig.for_model(kind, **settings, **SETTINGS, text_tokens=tokenizer.get_vocab_size())
     network = Network(config)
-    tensors = _tensors(network)
+    tensors = _tensors(network.model)
     for stored in reader.tensors:
         data = _swap_rotary_layout(stored.name, gguf.dequantize(stored.data, stored.tensor_type), config, to_gguf=False)
         tensors[stored.name].data.copy_(torch.tensor(data))
@@ -102,20 +99,20 @@ def read_gguf(path: Path) -> tuple[Student, Arrays]:
         tokens, head = tiers.manifest.label_tokens(moment), tiers.arrays[f"{moment}.head"]
         network.lm_head.weight.data[tokens] = torch.tensor(head)
         network.lm_head.bias.data[tokens] = torch.tensor(tiers.arrays[f"{moment}.bias"] + head @ center)
-    merges = [tuple(merge.split(" ")) for merge in value["tokenizer.ggml.merges"]]
-    tokenizer = vocabulary.assemble(value["tokenizer.ggml.tokens"][:text_tokens], merges)
     return Student(network, tokenizer, tiers.manifest), tiers.arrays
 
 
-def _tensors(network: LlamaForCausalLM) -> dict[str, torch.nn.Parameter]:
+def _tensors(backbone: PreTrainedModel) -> dict[str, torch.nn.Parameter]:
     """By their names in a GGUF. The head is tied to the embeddings, so it is not among them."""
-    names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, network.config.num_hidden_layers)
-    return {str(names.get_name(f"model.{name}", (".weight",))): p for name, p in network.model.named_parameters()}
+    names = gguf.get_tensor_name_map(
+        gguf.MODEL_ARCH[backbone.config.model_type.upper()], backbone.config.num_hidden_layers
+    )
+    return {str(names.get_name(name, (".weight", ".bias"))): tensor for name, tensor in backbone.named_parameters()}
 
 
-def _swap_rotary_layout(name: str, data: NDArray, config: LlamaConfig, to_gguf: bool) -> NDArray:
+def _swap_rotary_layout(name: str, data: NDArray, config: PreTrainedConfig, to_gguf: bool) -> NDArray:
     """Rotary pairs are neighbours in llama.cpp, and half a head apart in transformers."""
-    if not name.endswith(("attn_q.weight", "attn_k.weight")):
+    if config.model_type != "llama" or not name.endswith(("attn_q.weight", "attn_k.weight")):
         return data
     half = config.head_dim // 2
     return data.reshape(-1, *((2, half) if to_gguf else (half, 2)), data.shape[1]).swapaxes(1, 2).reshape(data.shape)

@@ -23,7 +23,7 @@ def _blocks(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _matrices(network: torch.nn.Module) -> list[torch.nn.Parameter]:
-    return [weight for weight in network.model.layers.parameters() if weight.ndim == 2]
+    return [layer.weight for layer in network.model.modules() if isinstance(layer, torch.nn.Linear)]
 
 
 @torch.no_grad()

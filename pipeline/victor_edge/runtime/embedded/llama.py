@@ -26,11 +26,12 @@ llama_cpp.llama_backend_init()
 class Llama:
     """Tokenizes on any thread; `pooled` and `states` must be called from one thread at a time."""
 
-    def __init__(self, path: Path, threads: int, pooling: bool = True) -> None:
+    def __init__(self, path: Path, threads: int, pooling: bool = True, vocabulary_only: bool = False) -> None:
         if not path.is_file():
             raise ModelUnavailable(f"{path}: no such model file")
         parameters = llama_cpp.llama_model_default_params()
         parameters.n_gpu_layers = 0
+        parameters.vocab_only = vocabulary_only
         # A mapped file that someone overwrites would kill the process.
         parameters.load_mode = llama_cpp.LLAMA_LOAD_MODE_NONE
         self._model: Any = llama_cpp.llama_model_load_from_file(os.fsencode(path), parameters)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 _CHARS_PER_TOKEN = 8
 
 _ESCAPES = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]|[\x00-\x08\x0e-\x1f\x7f-\x9f\ud800-\udfff\ufe0f]")
+_FENCE = re.compile(r"\A```(?:json)?|```\Z")
 _URL = re.compile(r"https?://[^\s)\"'>]+")
 _FOLDERS = re.compile(r"(?<![\w.~/\\@-])(?:[a-z]:)?(?:[\w.~@-]*+[/\\]++){2,}")
 _ID = re.compile(r"\b(?=[a-f-]{0,12}\d)[0-9a-f][0-9a-f-]{6,}\b")
@@ -28,6 +29,11 @@ class Passage(NamedTuple):
 def ends(text: str, head: int, tail: int) -> str:
     """The first `head` and last `tail` characters."""
     return text if len(text) <= head + tail else f"{text[:head]} … {text[len(text) - tail :]}"
+
+
+def unfenced(text: str) -> str:
+    """JSON without the code fence that a chat model may put around it."""
+    return _FENCE.sub("", text.strip()).strip()
 
 
 def squeeze(text: str) -> str:

@@ -4,6 +4,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 
 from tqdm import tqdm
@@ -28,11 +29,12 @@ def build(recipe: DatasetRecipe, decisions: Decisions, seed: int, own: list[Path
         if not any(read_examples([file], decisions)):
             raise InputError(f"{file}: holds no example")
     dropped: Counter[str] = Counter()
-    holdout = _read(recipe.holdout, recipe, decisions, dropped)
-    pool = _read([*own, *recipe.train], recipe, decisions, dropped)
+    holdout = _gather(read_examples(recipe.holdout, decisions), recipe, dropped)
+    logged = list(read_examples(own, decisions))
+    pool = _gather(chain(logged, read_examples(recipe.train, decisions)), recipe, dropped)
     _separate(pool, holdout, dropped)
 
-    users = _read(own, recipe, decisions, Counter()).keys()
+    users = _gather(logged, recipe, Counter()).keys()
     if own or not holdout:
         candidates = {key: pool[key] for key in pool if key in users or not own}
         holdout = _take(pool, _groups_to_hold(candidates, recipe.holdout_share, f"{seed} holdout")) or holdout
@@ -54,9 +56,9 @@ def build(recipe: DatasetRecipe, decisions: Decisions, seed: int, own: list[Path
     }
 
 
-def _read(paths: list[Path], recipe: DatasetRecipe, decisions: Decisions, dropped: Counter[str]) -> Moments:
+def _gather(examples: Iterable[Example], recipe: DatasetRecipe, dropped: Counter[str]) -> Moments:
     moments: dict[str, dict[str, Example]] = defaultdict(dict)
-    for example in tqdm(read_examples(paths, decisions), "reading", unit=" examples", leave=False, disable=not paths):
+    for example in tqdm(examples, "reading", unit=" examples", leave=False, delay=1):
         if not example.decision.learned or not (example.output or example.beliefs):
             dropped["nothing to learn"] += 1
             continue

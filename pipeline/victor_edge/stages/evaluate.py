@@ -13,6 +13,7 @@ from victor_edge import DecisionResult, EdgeModelProvider, EdgeSettings
 from victor_edge.decisions.text import ends
 from victor_edge.files import InputError
 from victor_edge.files.examples import Example, read_examples
+from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
 from victor_edge.stages import scoring
 from victor_edge.stages.recipe import Thresholds
 from victor_edge.stages.runner import Summary
@@ -20,8 +21,6 @@ from victor_edge.stages.scoring import Bin, Change, DecisionScore, Mark
 from victor_edge.stages.templates import render
 
 _WORST_MISTAKES = 25
-# A busy machine should show in the latency, not as fallbacks in the accuracy.
-_PATIENCE_MS = 60_000
 
 
 class Mistake(BaseModel):
@@ -77,7 +76,7 @@ def evaluate(model: Path, against: Path | None, holdout: list[Path], out: Path) 
         ]
         if not examples:
             raise InputError("the holdout has no example with its headline field")
-        marks, results = _answer(edge, examples)
+        marks, results = answer_all(edge, examples)
     latencies = [result.latency_ms for result in results]
     bins = scoring.reliability(marks)
     evaluation = Evaluation(
@@ -95,7 +94,7 @@ def evaluate(model: Path, against: Path | None, holdout: list[Path], out: Path) 
     if against:
         with _provider(against) as other:
             known = {decision.name for decision in other.decisions}
-            before, _ = _answer(other, [example for example in examples if example.decision.name in known])
+            before, _ = answer_all(other, [example for example in examples if example.decision.name in known])
         evaluation.changes = scoring.changes(before, [mark for mark in marks if mark.decision.name in known])
     (out / "evaluation.json").write_text(evaluation.model_dump_json(indent=2), encoding="utf-8")
     page = render("report.html", evaluation=evaluation, mistakes=_worst(examples, marks))
@@ -104,13 +103,14 @@ def evaluate(model: Path, against: Path | None, holdout: list[Path], out: Path) 
 
 
 def _provider(model: Path) -> EdgeModelProvider:
-    edge = EdgeModelProvider(EdgeSettings(model=str(model), cache_ttl=0, timeout_ms=_PATIENCE_MS))
+    # A busy machine should show in the latency, not as fallbacks in the accuracy.
+    edge = EdgeModelProvider(EdgeSettings(model=str(model), cache_ttl=0, timeout_ms=LONGEST_TIMEOUT_MS))
     if edge.load_error:
         raise InputError(edge.load_error)
     return edge
 
 
-def _answer(edge: EdgeModelProvider, examples: list[Example]) -> tuple[list[Mark], list[DecisionResult]]:
+def answer_all(edge: EdgeModelProvider, examples: list[Example]) -> tuple[list[Mark], list[DecisionResult]]:
     # As plain data: each provider has its own class for a declared decision's context.
     asked = [(example.decision.name, example.line()["input"]) for example in examples]
     results = [edge.classify_sync(*question) for question in tqdm(asked, "evaluating", leave=False)]

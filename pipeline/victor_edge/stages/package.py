@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 import yaml
 
 from victor_edge.files import InputError
-from victor_edge.files.checksums import sha256
+from victor_edge.files.checksums import SUMS, sha256
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.runtime.embedded.tiers import Tiers
 from victor_edge.stages.evaluate import Evaluation
@@ -27,8 +27,8 @@ def package(model: Path, evaluated: Path, out: Path) -> Summary:
     shutil.copyfile(evaluated / "evaluation.json", out / "evaluation.json")
     (out / CARD).write_text(_card(model, Evaluation.read(evaluated)), encoding="utf-8")
     _build_wheel(out)
-    files = {name: digest for name, digest in digests(out).items() if name != "SHA256SUMS"}
-    (out / "SHA256SUMS").write_text("".join(f"{digest}  {name}\n" for name, digest in files.items()))
+    files = {name: digest for name, digest in digests(out).items() if name != SUMS}
+    (out / SUMS).write_text("".join(f"{digest}  {name}\n" for name, digest in files.items()))
     return {"files": list(files)}
 
 

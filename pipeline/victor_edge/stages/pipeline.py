@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cache
 from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
@@ -155,6 +156,7 @@ def _path_of(model: str) -> Path:
     return model_file(model) or Path(model).expanduser()
 
 
+@cache
 def _code() -> list[str]:
     """The runtime is an input of the stages that measure it and ship it."""
     return [digest for name, digest in digests(Path(__file__).parents[1]).items() if "__pycache__" not in name]

@@ -1,17 +1,13 @@
 """Upload a release to the Hugging Face Hub."""
 
-import re
 from pathlib import Path
 from typing import NamedTuple
 
 from victor_edge.extras import missing_extra
 from victor_edge.files import InputError
-from victor_edge.files.checksums import sha256
+from victor_edge.files.checksums import SUMS, parse_sum, sha256
+from victor_edge.runtime.embedded.hub import REPOSITORY
 from victor_edge.runtime.embedded.location import SHIPPED
-
-_SUMS = "SHA256SUMS"
-_LISTING = re.compile(r"(?P<digest>[0-9a-f]{64}) [ *](?P<name>[^/\\]+)")
-_REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
 
 
 class Upload(NamedTuple):
@@ -21,22 +17,23 @@ class Upload(NamedTuple):
 
 def release_files(release: Path) -> list[str]:
     """Those that the checksums name, so that nothing else in the folder is sent."""
-    if not (sums := release / _SUMS).is_file():
-        raise InputError(f"{release} has no {_SUMS}; name a folder that `package` wrote, such as dist/package")
+    if not (sums := release / SUMS).is_file():
+        raise InputError(f"{release} has no {SUMS}; name a folder that `package` wrote, such as dist/package")
     names = []
     for number, line in enumerate(sums.read_text("utf-8-sig", errors="replace").strip().splitlines(), 1):
-        if not (listed := _LISTING.fullmatch(line)):
+        if not (listed := parse_sum(line)):
             raise InputError(f"{sums}:{number}: expected a checksum and the name of a file in this folder")
-        if not (file := release / listed["name"]).is_file() or sha256(file) != listed["digest"]:
+        name, digest = listed
+        if not (file := release / name).is_file() or sha256(file) != digest:
             raise InputError(f"{file} has changed since it was packaged")
         names.append(file.name)
     if SHIPPED.name not in names:
         raise InputError(f"{sums} does not list {SHIPPED.name}")
-    return [*names, _SUMS]
+    return [*names, SUMS]
 
 
 def check_name(repository: str) -> None:
-    if not _REPOSITORY.fullmatch(repository):
+    if not REPOSITORY.fullmatch(repository):
         raise InputError(f"expected a repository as owner/name, not {repository!r}")
 
 

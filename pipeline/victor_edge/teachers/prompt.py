@@ -1,13 +1,12 @@
 """What a chat model is asked, and how its answer is checked. Both follow from the decisions' answer models."""
 
 import json
-import re
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from victor_edge.decisions.base import NO, YES, Context, Decision, Labels, Question
 from victor_edge.decisions.names import explain
-from victor_edge.decisions.text import ends
+from victor_edge.decisions.text import ends, unfenced
 from victor_edge.files.redaction import redact_json
 from victor_edge.teachers.clients import Reply
 from victor_edge.teachers.clients.failures import Unusable
@@ -22,7 +21,6 @@ PREAMBLE = (
 )
 _RATIONALE = "One short sentence with the evidence that decides the labels. Write it before you choose them."
 CONFIDENCE = "The chance, from 0 to 1, that your answer is right."
-_FENCE = re.compile(r"\A```(?:json)?|```\Z")
 
 
 class Filled(NamedTuple):
@@ -82,7 +80,7 @@ def read_object(reply: Reply, schema: dict[str, Any]) -> dict[str, Any]:
     if reply.flaw:
         raise Unusable(reply.flaw)
     try:
-        answer = json.loads(_FENCE.sub("", reply.text.strip()))
+        answer = json.loads(unfenced(reply.text))
     except (ValueError, RecursionError):
         raise Unusable("the answer is not JSON") from None
     if error := next(Draft202012Validator(schema).iter_errors(answer), None):

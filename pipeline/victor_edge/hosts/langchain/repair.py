@@ -2,7 +2,6 @@
 
 import ast
 import json
-import re
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import Any
@@ -14,10 +13,10 @@ from langchain_core.utils.function_calling import convert_to_openai_tool
 
 from victor_edge.decisions.catalog import name_of
 from victor_edge.decisions.names import fold
+from victor_edge.decisions.text import unfenced
 from victor_edge.hosts.langchain.advisor import Advisor
 from victor_edge.hosts.langchain.messages import noted
 
-_FENCE = re.compile(r"\A```(?:json)?|```\Z")
 _JSON_WORDS = {"true": True, "false": False, "null": None}
 _PARSED_TYPES = {"integer": (int,), "number": (int, float), "boolean": (bool,), "array": (list,), "object": (dict,)}
 _LONGEST_ARGUMENTS = 200_000
@@ -67,7 +66,7 @@ class _JsonWords(ast.NodeTransformer):
 
 def _reread(broken: InvalidToolCall) -> ToolCall | None:
     """Reads a code fence, single quotes and trailing commas. Arguments that were cut off are never completed."""
-    text = _FENCE.sub("", (broken["args"] or "").strip()).strip()
+    text = unfenced(broken["args"] or "")
     if not broken["name"] or not broken["id"] or len(text) > _LONGEST_ARGUMENTS:
         return None
     arguments = None

@@ -13,12 +13,13 @@ from urllib.request import HTTPRedirectHandler, Request, build_opener
 from filelock import FileLock
 
 from victor_edge.files.atomic import replacing, write_text
-from victor_edge.files.checksums import sha256
+from victor_edge.files.checksums import SUMS, parse_sum, sha256
 from victor_edge.runtime.backend import ModelUnavailable
 from victor_edge.runtime.settings import cache_folder
 
-_SUMS = "SHA256SUMS"
-_REFERENCE = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(?:@(?P<revision>\w[\w.-]*))?", re.ASCII)
+REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)
+
+_REFERENCE = re.compile(rf"(?P<repository>{REPOSITORY.pattern})(?:@(?P<revision>\w[\w.-]*))?", re.ASCII)
 _SILENT_SECONDS = 30
 _LONGEST_SUMS = 1 << 20
 
@@ -47,7 +48,7 @@ def download(reference: str, name: str) -> Path:
 
 def _is_cached(path: Path) -> bool:
     try:
-        return sha256(path) == _listed(path.with_name(_SUMS).read_text("utf-8"), path.name)
+        return sha256(path) == _listed(path.with_name(SUMS).read_text("utf-8"), path.name)
     except (OSError, ValueError):
         return False
 
@@ -55,21 +56,21 @@ def _is_cached(path: Path) -> bool:
 def _fetch(folder_url: str, path: Path) -> None:
     if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "true", "yes", "on"):
         raise ValueError("it is not in the cache, and HF_HUB_OFFLINE is set")
-    with _get(f"{folder_url}/{_SUMS}") as response:
+    with _get(f"{folder_url}/{SUMS}") as response:
         sums = response.read(_LONGEST_SUMS).decode("utf-8-sig")
     expected = _listed(sums, path.name)
     with replacing(path) as draft:
         with _get(f"{folder_url}/{path.name}") as response, draft.open("wb") as file:
             shutil.copyfileobj(response, file)
         if sha256(draft) != expected:
-            raise ValueError(f"{path.name} does not match its checksum in {_SUMS}")
-    write_text(path.with_name(_SUMS), sums)
+            raise ValueError(f"{path.name} does not match its checksum in {SUMS}")
+    write_text(path.with_name(SUMS), sums)
 
 
 def _listed(sums: str, name: str) -> str:
-    if line := re.search(rf"^([0-9a-fA-F]{{64}}) [ *]?(?:\./)?{re.escape(name)}\r?$", sums, re.MULTILINE):
-        return line[1].lower()
-    raise ValueError(f"{_SUMS} does not list {name}")
+    if digest := dict(filter(None, map(parse_sum, sums.splitlines()))).get(name):
+        return digest
+    raise ValueError(f"{SUMS} does not list {name}")
 
 
 class _KeepTokenAtHub(HTTPRedirectHandler):

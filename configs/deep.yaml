@@ -1,8 +1,9 @@
-# A deeper student for a GPU, still under 50 MB. Give it the field data and a teacher's soft labels as EXTRA_DATA.
+# A deeper student for a GPU, twice as slow to run. Give it the field data and a teacher's soft labels as EXTRA_DATA.
 extends: release.yaml
 shrink:
+  base: sentence-transformers/all-MiniLM-L12-v2
   layers: 12
+  vocabulary: 12288
 sft:
-  epochs: 4
-  learning_rate: 4.0e-4
-  batch_size: 32
+  epochs: 3
+  learning_rate: 1.5e-4

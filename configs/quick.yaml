@@ -3,10 +3,11 @@ dataset:
   train: [data/train]
   holdout: [data/holdout]
 shrink:
-  layers: 2
+  base: sentence-transformers/all-MiniLM-L6-v2
+  layers: 3
 sft:
-  epochs: 1
-  batch_size: 16
+  learning_rate: 3.0e-4
+  rationale_weight: 0.05
 dpo:
   searched_moments: 1000
 evaluate:

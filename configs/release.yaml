@@ -1,7 +1,9 @@
-# The shipped model. It also needs the field data: make all RECIPE=release EXTRA_DATA=path/to/train.jsonl.xz
+# The shipped model. It also needs the field data, and the moments of data/field:
+# make all RECIPE=release EXTRA_DATA="path/to/train.jsonl.xz labelled.jsonl"
 dataset:
   train: [data/train]
   holdout: [data/holdout]
+  validation_share: 0.06
   task_sources:
     - allenai/super-benchmark
     - dbwls99706/deadends.dev
@@ -11,13 +13,17 @@ dataset:
     - sola-st/llm-agents-study
     - swe-bench-lite
 shrink:
-  layers: 4
+  base: sentence-transformers/all-MiniLM-L6-v2
+  layers: 6
+  vocabulary: 20480
 sft:
-  epochs: 3
-  learning_rate: 7.0e-4
-  batch_size: 24
+  epochs: 2
+  learning_rate: 2.5e-4
   rationale_weight: 0.05
+  quantized_share: 0.3
   checkpoint_steps: 200
+linear:
+  inverse_penalty: 2
 evaluate:
   thresholds: {mean: 0.85, fallback: 0.1, p95_ms: 100, size_mb: 50}
 package:

@@ -57,7 +57,7 @@ SYSTEMS = {
 
 def measure(name: str, trial: Trial, timed: list[Example], others: list[Example], started: str) -> Result:
     system = SYSTEMS[name]
-    scored = {"literal": False, "minilm": trial.peer_epochs > 0}.get(system.module, True)
+    scored = name != "literal"
     timed = timed[: trial.literal_moments] if name == "literal" else timed
     examples = timed + others if scored else timed
     # The warm-up takes the last timed moments, so that no timed call comes right after its twin.
@@ -105,7 +105,7 @@ def bench(trial: Trial, names: list[str], keep: bool) -> Report:
         print(f"Measuring {name}", file=sys.stderr)
         results = report.results | {name: measure(name, trial, timed, others, report.started)}
         report.results = {known: results[known] for known in SYSTEMS if known in results}
-        report.write(path)  # After each system, since tuning the next may take an hour or fail.
+        report.write(path)  # After each system, since the next may fail.
     write_text(trial.out / "bench.md", report.table())
     report.plot(trial.out / "bench.svg")
     return report
@@ -140,13 +140,12 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     add = parser.add_argument
     add("examples", nargs="*", type=Path, default=[ROOT / "data/holdout"], help="to time and score (data/holdout)")
-    add("--train", nargs="+", type=Path, default=[ROOT / "data/train"], help="what the peers learn (data/train)")
+    add("--train", nargs="+", type=Path, default=[ROOT / "data/train"], help="what TF-IDF learns (data/train)")
     add("--out", type=Path, default=ROOT / "runs/bench", help="for the results and the peers' models (runs/bench)")
     add("--only", nargs="+", choices=SYSTEMS, default=list(SYSTEMS), metavar="SYSTEM", help=", ".join(SYSTEMS))
     add("--keep", action="store_true", help="keep other systems' results from an earlier run on the same inputs")
     add("--model", help="a GGUF in place of the shipped model")
     add("--threads", type=_at_least(1), default=2, help="for every system (2)")
-    add("--peer-epochs", type=_at_least(0), default=3, help="of tuning MiniLM; with 0 it is only timed (3)")
     add("--literal-moments", type=_at_least(1), default=40, help="how many the literal reading is timed on (40)")
     options = vars(parser.parse_args())
     names, keep = options.pop("only"), options.pop("keep")

@@ -1,4 +1,4 @@
-"""MiniLM-L6 on ONNX Runtime, in int8."""
+"""MiniLM-L6 on ONNX Runtime, in int8. It has the shipped network's weights, so it is tuned as well as we can."""
 
 from functools import cache
 from pathlib import Path
@@ -6,15 +6,17 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from tokenizers import Tokenizer
+from tokenizers import Tokenizer, normalizers, pre_tokenizers
 
 from peers import heads
 from peers.trial import Answered, Asked, Trial, time_each
 from victor_edge.decisions.text import Passage
 from victor_edge.files.atomic import replacing
-from victor_edge.runtime.embedded.encoding import MARKERS, START, encode
+from victor_edge.files.checksums import sha256
+from victor_edge.runtime.embedded.encoding import encode
+from victor_edge.runtime.embedded.location import SHIPPED
+from victor_edge.runtime.embedded.tiers import Tiers
 
-BASE = "sentence-transformers/all-MiniLM-L6-v2"
 MOST_TOKENS = 192
 _STRETCHES = (4, 2.5, 2, 1.75, 1.5, 1.25, 1)
 
@@ -22,13 +24,11 @@ _STRETCHES = (4, 2.5, 2, 1.75, 1.5, 1.25, 1)
 class Encoder:
     """A passage may take several times the tokens that our network gives it, as long as the whole fits."""
 
-    def __init__(self, short: bool = False) -> None:
-        self._tokenizer = Tokenizer.from_pretrained(BASE)
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        token = self._tokenizer.token_to_id
-        self._markers = {name: token(f"[unused{n}]") for n, name in enumerate(MARKERS)} | {START: token("[CLS]")}
-        self._end = token("[SEP]")
+    def __init__(self, tokenizer: Path, short: bool) -> None:
+        self._tokenizer = Tokenizer.from_file(str(tokenizer))
+        self._tokenizer.normalizer = normalizers.BertNormalizer()
+        self._tokenizer.pre_tokenizer = pre_tokenizers.BertPreTokenizer()
+        self._markers = Tiers(SHIPPED, threads=1).manifest.markers
         self._stretches = (1,) if short else _STRETCHES
 
     def __call__(self, passages: list[Passage]) -> list[int]:
@@ -37,16 +37,15 @@ class Encoder:
             longer = [p._replace(head=int(p.head * stretch), tail=int(p.tail * stretch)) for p in passages]
             if len(ids := encode(longer, tokenize, self._markers)) <= MOST_TOKENS:
                 break
-        return [*ids[:MOST_TOKENS][:-1], self._end]
+        return [*ids[:-1][: MOST_TOKENS - 1], ids[-1]]
 
 
 def prepare(trial: Trial) -> Path:
-    rows = trial.training_rows() if trial.peer_epochs else []
-    if not (path := trial.cached(f"minilm-{trial.peer_epochs}-epochs-{heads.WIDTH}-labels.onnx", rows)).exists():
-        from peers.minilm_tuning import export, tune
+    if not (path := trial.out / "models" / f"{sha256(SHIPPED)[:12]}-minilm.onnx").exists():
+        from peers.minilm_onnx import export
 
         with replacing(path) as draft:
-            export(tune(BASE, rows, Encoder(), trial.peer_epochs, trial.threads), draft)
+            export(SHIPPED, draft, path.with_suffix(".json"))
     return path
 
 
@@ -57,7 +56,7 @@ def run(model: Path, threads: int, questions: list[Asked], short: bool = False) 
     session = onnxruntime.InferenceSession(
         model, options, ["CPUExecutionProvider"], disabled_optimizers=["SkipLayerNormFusion"]
     )
-    encoder = Encoder(short)
+    encoder = Encoder(model.with_suffix(".json"), short)
 
     def answer(asked: Asked) -> dict[str, Any]:
         (logits,) = session.run(None, {"ids": np.array([encoder(asked.passages())], np.int64)})

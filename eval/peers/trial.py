@@ -43,7 +43,6 @@ class Trial:
     out: Path
     model: str | None
     threads: int
-    peer_epochs: int
     literal_moments: int
 
     def split(self) -> tuple[list[Example], list[Example]]:

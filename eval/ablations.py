@@ -1,0 +1,58 @@
+"""What rationales, DPO, quantization and soft labels each add to a recipe, or cost it.
+
+    python eval/ablations.py EXAMPLES [--soft-labels FILE]
+
+Each variant is trained in a copy of the recipe's own run, so that it repeats only the stages that differ.
+"""
+
+import shutil
+from pathlib import Path
+
+import click
+
+from victor_edge import EdgeModelProvider, EdgeSettings
+from victor_edge.files.examples import read_examples
+from victor_edge.runtime.embedded.location import SHIPPED
+from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
+from victor_edge.stages import scoring
+from victor_edge.stages.evaluate import answer_all
+from victor_edge.stages.pipeline import Run
+from victor_edge.stages.recipe import Recipe
+
+
+def marks(model: Path, examples: Path, effort: str) -> list[scoring.Mark]:
+    with EdgeModelProvider(EdgeSettings(model=model, effort=effort, timeout_ms=LONGEST_TIMEOUT_MS)) as edge:
+        return answer_all(edge, list(read_examples([examples])))[0]
+
+
+@click.command(help=__doc__)
+@click.argument("examples", type=Path)
+@click.option("--config", type=Path, default="configs/quick.yaml", show_default=True)
+@click.option("--soft-labels", type=Path, help="What `distill` wrote with a local teacher.")
+@click.option("--out", type=Path, default="runs/ablations", show_default=True)
+def main(examples: Path, config: Path, soft_labels: Path | None, out: Path) -> None:
+    recipe = Recipe.read(config)
+    variants = {
+        "The recipe": recipe,
+        "Without DPO": recipe.but("dpo", epochs=0, searched_moments=0),
+        "F16 in place of Q4_0": recipe.but("quantize", type="F16"),
+        "Without rationales": recipe.but("sft", rationale_weight=0),
+    }
+    if soft_labels:
+        variants["With soft labels"] = recipe.but("dataset", train=[*recipe.dataset.train, soft_labels])
+    print("| Variant | Mean | Change (95% interval) | Network alone | Change | MB |\n|---|--:|--:|--:|--:|--:|")
+    first: dict[str, list[scoring.Mark]] = {}
+    for number, (name, variant) in enumerate(variants.items()):
+        if number and not (out / str(number)).exists():
+            shutil.copytree(out / "0", out / str(number))
+        model, cells = Run(variant, out / str(number)).quantize() / SHIPPED.name, [name]
+        for effort in ("accurate", "network"):
+            found = marks(model, examples, effort)
+            by = scoring.changes(first.setdefault(effort, found), found)["mean"]
+            change = f"{by.change:+.3f} ({by.low:+.3f} to {by.high:+.3f})" if number else ""
+            cells += [f"{scoring.mean_score(found):.3f}", change]
+        print(f"| {' | '.join(cells)} | {model.stat().st_size / 1e6:.0f} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()

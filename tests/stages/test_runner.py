@@ -29,6 +29,16 @@ def test_a_failed_stage_leaves_the_earlier_result_whole_and_resumes(tmp_path, fa
     assert (folder / "result").read_text() == "half and half"
 
 
+def test_a_stage_that_another_run_is_making_is_refused(tmp_path):
+    def work(out):
+        with pytest.raises(InputError, match="another run is making"):
+            run_stage(tmp_path / "stage", "second", [], writes("intruder"))
+        return writes("first")(out)
+
+    run_stage(tmp_path / "stage", "first", [], work)
+    assert (tmp_path / "stage/result").read_text() == "first"
+
+
 def test_a_draft_made_from_other_inputs_is_not_resumed(tmp_path):
     source = tmp_path / "input"
     source.write_text("one")

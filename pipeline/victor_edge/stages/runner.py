@@ -6,10 +6,12 @@ import os
 import shutil
 import sys
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from filelock import FileLock, Timeout
 from pydantic_core import to_json
 
 from victor_edge.files import InputError
@@ -42,6 +44,26 @@ def run_stage(
     if not stamp and folder.exists() and any(folder.iterdir()):
         raise InputError(f"{folder} was not written by this stage, which would replace it; choose another run folder")
 
+    with _alone(folder):
+        return _make(folder, fingerprint, work)
+
+
+@contextmanager
+def _alone(folder: Path) -> Iterator[None]:
+    """Two runs in one draft would write over each other's checkpoints."""
+    lock = FileLock(folder.with_name(f".{folder.name}.lock"))
+    try:
+        if is_first_process():
+            lock.acquire(blocking=False)
+    except Timeout:
+        raise InputError(f"another run is making {folder}; wait for it, or choose another run folder") from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+def _make(folder: Path, fingerprint: str, work: Callable[[Path], Summary]) -> Summary:
     draft = folder.with_name(f"{folder.name}.draft")
     marker = draft / _RESUME
     _wait_for_other_processes()

@@ -6,13 +6,14 @@ import os
 import threading
 import time
 import weakref
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from types import SimpleNamespace
 
 import pytest
 
 from victor_edge.runtime.embedded.location import SHIPPED
-from victor_edge.runtime.embedded.worker import Worker, default_threads
+from victor_edge.runtime.embedded.worker import Worker, _Work, default_threads
 from victor_edge.runtime.selfcheck import self_check
 
 ERROR = "ERROR_CLASSIFICATION"
@@ -61,6 +62,18 @@ def test_a_job_whose_caller_gave_up_is_not_run():
     with occupied(worker), pytest.raises(TimeoutError):
         worker.run(lambda: ran.append("late"), time.monotonic() + 0.01)
     assert worker.run(lambda: ran, time.monotonic() + 60) == []
+
+
+def test_a_job_that_cannot_end_in_time_gives_way_to_those_behind_it(monkeypatch):
+    clock, ran, worker = [time.monotonic()], [], Worker()
+    monkeypatch.setattr("victor_edge.runtime.embedded.worker.time", SimpleNamespace(monotonic=lambda: clock[0]))
+    waiting = [_Work(lambda name=name: ran.append(name), Future(), clock[0] + 15) for name in ("first", "last")]
+    with occupied(worker):
+        for work in waiting:
+            worker._thread().jobs.put(work)
+        clock[0] += 10
+    waiting[-1].future.result(60)
+    assert ran == ["last"]
 
 
 def test_cancelled_tasks_do_not_disturb_the_others(open_edge):

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 from pathlib import Path
 from queue import SimpleQueue
 from threading import Thread
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -19,16 +19,28 @@ _CPU_QUOTA = Path("/sys/fs/cgroup/cpu.max")
 _EXIT_SECONDS = 2
 
 
+class _Work(NamedTuple):
+    job: Callable[[], Any]
+    future: Future[Any]
+    deadline: float
+
+
 class _JobThread(Thread):
     """The standard executor would refuse work once the main thread ends, while the host's other threads run on."""
 
     def __init__(self) -> None:
         super().__init__(name="victor-edge", daemon=True)
-        self.jobs: SimpleQueue[tuple[Callable[[], Any], Future[Any]] | None] = SimpleQueue()
+        self.jobs: SimpleQueue[_Work | None] = SimpleQueue()
 
     def run(self) -> None:
+        last_seconds = 0.0
         while work := self.jobs.get():
-            _perform(*work)
+            start = time.monotonic()
+            # Under load the oldest job has the least time left. If all were begun, none would end in time.
+            too_late = start + last_seconds > work.deadline and not self.jobs.empty()
+            if not too_late and work.future.set_running_or_notify_cancel():
+                _perform(work)
+                last_seconds = time.monotonic() - start
             del work  # An idle thread must not keep a closed model in memory.
         atexit.unregister(self.finish)
 
@@ -38,12 +50,11 @@ class _JobThread(Thread):
         self.join(_EXIT_SECONDS)
 
 
-def _perform(job: Callable[[], T], future: Future[T]) -> None:
-    if future.set_running_or_notify_cancel():
-        try:
-            future.set_result(job())
-        except Exception as error:
-            future.set_exception(error)
+def _perform(work: _Work) -> None:
+    try:
+        work.future.set_result(work.job())
+    except Exception as error:
+        work.future.set_exception(error)
 
 
 class Worker:
@@ -56,7 +67,7 @@ class Worker:
         if time.monotonic() >= deadline:
             raise TimeoutError
         future: Future[T] = Future()
-        self._thread().jobs.put((job, future))
+        self._thread().jobs.put(_Work(job, future, deadline))
         try:
             return future.result(deadline - time.monotonic())
         finally:

@@ -29,6 +29,7 @@ class Llama:
     def __init__(self, path: Path, threads: int, pooling: bool = True, vocabulary_only: bool = False) -> None:
         if not path.is_file():
             raise ModelUnavailable(f"{path}: no such model file")
+        self._file_bytes = path.stat().st_size
         parameters = llama_cpp.llama_model_default_params()
         parameters.n_gpu_layers = 0
         parameters.vocab_only = vocabulary_only
@@ -46,12 +47,11 @@ class Llama:
         weakref.finalize(self, _free, self._model, self._contexts).atexit = False
 
     def metadata(self, key: str) -> bytes | None:
-        size = llama_cpp.llama_model_meta_val_str(self._model, key.encode(), ctypes.create_string_buffer(1), 1)
-        if size < 0:
-            return None
-        buffer = ctypes.create_string_buffer(size + 1)
-        llama_cpp.llama_model_meta_val_str(self._model, key.encode(), buffer, size + 1)
-        return buffer.value
+        # No value is larger than its file. Asking for the size first would take longer than the copy.
+        buffer = np.empty(self._file_bytes, np.uint8)
+        start = buffer.ctypes.data_as(ctypes.c_char_p)
+        size = llama_cpp.llama_model_meta_val_str(self._model, key.encode(), start, len(buffer))
+        return buffer[:size].tobytes() if size >= 0 else None
 
     def tokenize(self, text: str, framed: bool = False) -> list[int]:
         """`framed` adds the tokens that the model expects around a text."""

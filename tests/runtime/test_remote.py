@@ -37,7 +37,7 @@ def cloud(server, name):
 
 
 def answer(model, decision=ERROR, context="it broke", seconds=30):
-    ((beliefs, _),) = model.judge([decision], decision.moment.parse(context), time.monotonic() + seconds)
+    ((beliefs, *_),) = model.judge([decision], decision.moment.parse(context), time.monotonic() + seconds)
     return decision.read(beliefs) if decision.learned else beliefs
 
 

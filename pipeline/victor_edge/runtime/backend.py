@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from victor_edge.decisions import Decisions
-from victor_edge.decisions.base import Answer, Beliefs, Context, Decision
+from victor_edge.decisions.base import Answer, Beliefs, Context, Decision, Labels
 from victor_edge.runtime.result import Source
 
 
@@ -16,6 +16,8 @@ class Judgement(NamedTuple):
     beliefs: Beliefs | Answer
     """A decision that has no fixed labels is judged with a finished answer."""
     source: Source
+    chosen: Labels | None = None
+    """Labels to give even if they are not the likeliest."""
 
 
 class Backend(Protocol):

@@ -88,7 +88,7 @@ class Chain:
             return decision.guess(context), "heuristic"
         if isinstance(judgement.beliefs, Answer):
             return judgement.beliefs, judgement.source
-        answer = decision.read(judgement.beliefs)
+        answer = decision.read(judgement.beliefs, fixed=judgement.chosen)
         if answer.confidence < self._settings.confidence_threshold and (ruled := decision.rule(context)):
             return decision.read(judgement.beliefs, fixed=decision.labels(ruled)), "heuristic"
         return answer, judgement.source

@@ -11,7 +11,7 @@ from victor_edge.runtime.embedded.tiers import Tiers
 from victor_edge.runtime.embedded.worker import default_threads
 from victor_edge.stages.recipe import QuantizeRecipe
 from victor_edge.stages.runner import Summary
-from victor_edge.training.calibration import Reading, calibrate, gate
+from victor_edge.training.calibration import Reading, calibrate, gate, include_members
 from victor_edge.training.gguf_file import write_gguf
 from victor_edge.training.rows import read_rows
 from victor_edge.training.student import Student
@@ -40,6 +40,8 @@ def quantize(
     ]
     calibrate(manifest, readings)
     served = [decision for decision in decisions if manifest.serves(decision)]
+    for decision in served:
+        include_members(manifest, decision, readings, recipe.member_recall)
     for effort, loss in {"accurate": recipe.accurate_loss, "fast": recipe.fast_loss}.items():
         gates = {decision.name: gate(manifest, decision, readings, loss) for decision in served}
         manifest.gates[effort] = {name: least for name, least in gates.items() if least is not None}

@@ -79,6 +79,8 @@ class QuantizeRecipe(Config):
     accurate_loss: float = Field(default=0.001, ge=0, le=1)
     """The accuracy that `effort: accurate` may lose by letting the linear tier answer."""
     fast_loss: float = Field(default=0.008, ge=0, le=1)
+    member_recall: float = Field(default=0.75, ge=0, le=1)
+    """The share of each prompt section's uses that should be found, even at some cost in precision."""
 
 
 class Thresholds(Config):

@@ -7,16 +7,18 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy import optimize, special
 
-from victor_edge.decisions.base import Decision
+from victor_edge.decisions.base import YES, Decision
 from victor_edge.runtime.embedded.linear import Floats
 from victor_edge.runtime.embedded.manifest import Calibration, Manifest
 from victor_edge.runtime.embedded.model import believe
 from victor_edge.training.rows import Row
 
-_LEAST_ROWS_FOR_A_GATE = 20
+_LEAST_ROWS = 20
 _GATES = [round(0.6 + step / 100, 2) for step in range(40)]
 _PULL_TO_DEFAULT = 2.0
 """Keeps a handful of validation rows, all answered rightly, from making the model certain of everything."""
+_LEAST_CHANCES = 0.2, 0.4
+"""F1 peaks where a member is included from half of that F1. Far below, most that are included would be wrong."""
 
 
 class Reading(NamedTuple):
@@ -42,13 +44,25 @@ def calibrate(manifest: Manifest, readings: list[Reading]) -> None:
             )
 
 
+def include_members(manifest: Manifest, decision: Decision, readings: list[Reading], recall: float) -> None:
+    """A rare member is seldom likelier than not, so each is included from the chance that gives it this `recall`."""
+    for name in (question.name for question in decision.headline_questions if question.member):
+        needing = [
+            r for r in readings if r.row.moment is decision.moment and r.row.targets.get(name, {}).get(YES, 0) > 0.5
+        ]
+        if len(needing) >= _LEAST_ROWS:
+            chances = [believe(manifest, decision, linear, network)[name][YES] for _, linear, network in needing]
+            least = np.clip(np.quantile(chances, 1 - recall), *_LEAST_CHANCES)
+            manifest.moments[decision.moment.name][name].least_chance = round(float(least), 2)
+
+
 def gate(manifest: Manifest, decision: Decision, readings: list[Reading], allowed_loss: float) -> float | None:
     """The lowest confidence from which the linear tier may answer, if there is one.
 
     The loss is the one that the blend expects, which is far less noisy than a count of a few changed answers.
     """
     asked = [r for r in readings if r.row.moment is decision.moment and decision.questions[0].name in r.row.targets]
-    if len(asked) < _LEAST_ROWS_FOR_A_GATE:
+    if len(asked) < _LEAST_ROWS:
         return None
     confidences, losses = np.zeros((2, len(asked)))
     for index, (_, linear, network) in enumerate(asked):

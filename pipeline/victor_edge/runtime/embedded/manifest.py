@@ -34,6 +34,8 @@ class QuestionEntry(BaseModel):
     tokens: list[int]
     """The token that stands for each label."""
     calibration: Calibration = Field(default_factory=Calibration)
+    least_chance: float | None = None
+    """For a member of a set: the chance from which it is included, where that is not one half."""
 
 
 class Manifest(BaseModel):

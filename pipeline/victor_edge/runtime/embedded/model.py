@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from victor_edge.decisions import Decisions
-from victor_edge.decisions.base import Beliefs, Context, Decision
+from victor_edge.decisions.base import YES, Beliefs, Context, Decision
 from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.runtime.backend import Judgement, ModelUnavailable
 from victor_edge.runtime.embedded.linear import Floats
@@ -13,6 +13,7 @@ from victor_edge.runtime.embedded.location import locate
 from victor_edge.runtime.embedded.manifest import Manifest
 from victor_edge.runtime.embedded.tiers import Tiers
 from victor_edge.runtime.embedded.worker import Worker, default_threads
+from victor_edge.runtime.result import Source
 from victor_edge.runtime.settings import EdgeSettings
 from victor_edge.runtime.tools.selector import ToolSelector
 
@@ -45,10 +46,10 @@ class EmbeddedModel:
             for decision in decisions:
                 beliefs = believe(self._manifest, decision, linear=linear)
                 if decision.confidence(beliefs) >= gates.get(decision.name, math.inf):
-                    judged[decision] = Judgement(beliefs, "linear")
+                    judged[decision] = self._judgement(decision, beliefs, "linear")
         if unsettled := [decision for decision in decisions if decision not in judged]:
             network = self._worker.run(lambda: tiers.network(moment.name, passages), deadline)
-            judged |= {d: Judgement(believe(self._manifest, d, linear, network), "model") for d in unsettled}
+            judged |= {d: self._judgement(d, believe(self._manifest, d, linear, network), "model") for d in unsettled}
         return [judged[decision] for decision in decisions]
 
     def close(self) -> None:
@@ -56,6 +57,11 @@ class EmbeddedModel:
         self._tiers = None
         self._selector.close()
         self._worker = Worker()
+
+    def _judgement(self, decision: Decision, beliefs: Beliefs, source: Source) -> Judgement:
+        entries = self._manifest.moments[decision.moment.name]
+        included = [name for name in beliefs if (least := entries[name].least_chance) and beliefs[name][YES] >= least]
+        return Judgement(beliefs, source, dict.fromkeys(included, YES))
 
 
 def believe(

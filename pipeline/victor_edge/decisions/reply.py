@@ -99,10 +99,7 @@ def _ending(reply: Reply) -> str:
 
 
 def is_brief_statement(text: str) -> bool:
-    """In the training data these nearly always stand in mid-work, so the model takes a short final answer for one.
-
-    Do not call such a reply an early stop on the model's word alone.
-    """
+    """Such a reply reads the same in mid-work as at the end, so the model's word alone makes it no early stop."""
     return len(text) < _BRIEF_CHARS and not _LOOKS_AHEAD.search(text.strip().lower())
 
 

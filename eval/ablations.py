@@ -40,7 +40,7 @@ def main(examples: Path, config: Path, soft_labels: Path | None, out: Path) -> N
     }
     if soft_labels:
         variants["With soft labels"] = recipe.but("dataset", train=[*recipe.dataset.train, soft_labels])
-    print("| Variant | Mean | Change (95% interval) | Network alone | Change | MB |\n|---|--:|--:|--:|--:|--:|")
+    table = ["| Variant | Mean | Change (95% interval) | Network alone | Change | MB |", "|---|--:|--:|--:|--:|--:|"]
     first: dict[str, list[scoring.Mark]] = {}
     for number, (name, variant) in enumerate(variants.items()):
         if number and not (out / str(number)).exists():
@@ -51,7 +51,8 @@ def main(examples: Path, config: Path, soft_labels: Path | None, out: Path) -> N
             by = scoring.changes(first.setdefault(effort, found), found)["mean"]
             change = f"{by.change:+.3f} ({by.low:+.3f} to {by.high:+.3f})" if number else ""
             cells += [f"{scoring.mean_score(found):.3f}", change]
-        print(f"| {' | '.join(cells)} | {model.stat().st_size / 1e6:.0f} |", flush=True)
+        table.append(f"| {' | '.join(cells)} | {model.stat().st_size / 1e6:.0f} |")
+    print("", *table, sep="\n")
 
 
 if __name__ == "__main__":

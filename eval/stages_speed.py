@@ -27,7 +27,7 @@ STAGES = ["dataset", "shrink", "sft", "dpo", "linear", "quantize", "evaluate", "
 
 def numbered(line: dict[str, Any], copy: int) -> dict[str, Any]:
     field, value = next(iter(line["input"].items()))
-    value = [*value[:-1], value[-1] | {"text": str(copy)}] if field == "steps" else f"{copy} {value}"
+    value = [{"tool": f"step{copy}"}, *value[-5:]] if field == "steps" else f"{copy} {value}"
     return line | {"input": line["input"] | {field: value}, "group": f"{line['group']} {copy}"}
 
 

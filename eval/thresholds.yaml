@@ -2,4 +2,4 @@
 dataset:
   holdout: [data/holdout]
 evaluate:
-  thresholds: {mean: 0.9, fallback: 0.1, ece: 0.04, size_mb: 24}
+  thresholds: {mean: 0.9, recall: 0.7, fallback: 0.1, ece: 0.04, size_mb: 24}

@@ -1,12 +1,14 @@
 import asyncio
 import json
 import time
+from itertools import islice
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from victor_edge import DecisionType, EdgeModelProvider
+from victor_edge.files.examples import read_examples
 from victor_edge.runtime.cache import Cache
 from victor_edge.runtime.size import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES
 
@@ -153,3 +155,15 @@ def test_a_context_past_a_limit_is_refused(open_edge, arguments, cause):
     result = open_edge().classify_sync("LOOP_DETECTION", {"steps": [{"tool": "run", "arguments": arguments()}]})
     assert (result.source, result.confidence) == ("heuristic", 0)
     assert cause in result.error
+
+
+def test_a_rare_section_is_included_from_its_own_chance_and_the_confidence_says_so(open_edge, root):
+    lenient, strict = (open_edge(cache_ttl=0, confidence_threshold=0) for _ in range(2))
+    for entry in strict._chain._edge._manifest.moments["request"].values():
+        entry.least_chance = None
+    examples = islice(read_examples([root / "data/holdout/request.jsonl"]), 0, 120, 3)
+    pairs = [[edge.classify_sync("PROMPT_FOCUS", e.context) for edge in (lenient, strict)] for e in examples]
+    assert all(set(more.output.sections) >= set(fewer.output.sections) for more, fewer in pairs)
+    widened = [(more, fewer) for more, fewer in pairs if more.output.sections != fewer.output.sections]
+    assert widened
+    assert all(more.confidence < fewer.confidence for more, fewer in widened)

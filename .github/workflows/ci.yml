@@ -50,11 +50,11 @@ jobs:
       - name: Offer the wheels to pip
         run: echo "PIP_FIND_LINKS=$HOME/wheels" >> "$GITHUB_ENV"
 
-      - name: Restore the base model that the tests train from
+      - name: Restore the base models that the tests train from
         uses: actions/cache@v5
         with:
           path: ~/.cache/huggingface/hub
-          key: base-model-${{ hashFiles('pipeline/victor_edge/stages/recipe.py') }}
+          key: base-model-${{ hashFiles('pipeline/victor_edge/stages/recipe.py', 'configs/tiny.yaml') }}
           restore-keys: base-model-
 
       - run: .ci/run

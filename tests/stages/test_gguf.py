@@ -7,6 +7,7 @@ import pytest
 import torch
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+from tokenizers.decoders import ByteLevel
 from transformers import AutoModel, AutoTokenizer
 
 from victor_edge.decisions import BUILT_IN
@@ -95,6 +96,13 @@ def test_the_small_vocabulary_spells_any_ascii_word(student, word):
     )
 
 
+@pytest.mark.parametrize("run", ["llama"], indirect=True)
+@given(st.text())
+@example("".join(map(chr, [*range(0x800), 0x40000, 0x80000, 0x10FFFF])))
+def test_smollms_small_vocabulary_loses_no_text(student, text):
+    assert ByteLevel().decode([student.tokenizer.id_to_token(token) for token in student.tokenize(text)]) == text
+
+
 def test_minilm_cut_to_all_its_layers_reads_a_text_as_before():
     name, text = "sentence-transformers/all-MiniLM-L6-v2", "the build fails on windows"
     student = cut(name, layers=6, text_tokens=512, texts=[text] * 2)
@@ -119,14 +127,13 @@ def test_a_gguf_read_back_into_pytorch_gives_the_same_logits(run, rows):
 
 
 def test_the_file_is_q4_0_with_tied_embeddings_and_loads_in_stock_llama_cpp(run):
-    for path in (SHIPPED, run / "quantize/victor-edge.gguf"):
+    for path, vocabulary in {SHIPPED: 20480, run / "quantize/victor-edge.gguf": 1024}.items():
         kinds = {t.name: t.tensor_type.name for t in gguf.GGUFReader(path).tensors if len(t.shape) == 2}
         assert kinds["token_embd.weight"] == "Q8_0"
         assert "output.weight" not in kinds
         assert {kind for name, kind in kinds.items() if name.startswith("blk.")} == {"Q4_0"}
         stock = llama_cpp.Llama(str(path), n_ctx=0, n_threads=1, verbose=False)
-        assert stock.n_ctx() == CONTEXT_TOKENS
-    assert stock.n_vocab() == 1024
+        assert (stock.n_ctx(), stock.n_vocab()) == (CONTEXT_TOKENS, vocabulary)
 
 
 @given(st.integers(0, 1000))

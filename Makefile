@@ -67,6 +67,7 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+	$(BIN)/lint-imports
 
 gate: $(INSTALLED)
 	$(BIN)/victor-edge evaluate --config eval/thresholds.yaml --model "$(MODEL)" --out runs/gate

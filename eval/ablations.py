@@ -34,12 +34,12 @@ def main(examples: Path, config: Path, soft_labels: Path | None, out: Path) -> N
     recipe = Recipe.read(config)
     variants = {
         "The recipe": recipe,
-        "Without DPO": recipe.but("dpo", epochs=0, searched_moments=0),
-        "F16 in place of Q4_0": recipe.but("quantize", type="F16"),
-        "Without rationales": recipe.but("sft", rationale_weight=0),
+        "Without DPO": recipe.with_overrides("dpo", epochs=0, searched_moments=0),
+        "F16 in place of Q4_0": recipe.with_overrides("quantize", type="F16"),
+        "Without rationales": recipe.with_overrides("sft", rationale_weight=0),
     }
     if soft_labels:
-        variants["With soft labels"] = recipe.but("dataset", train=[*recipe.dataset.train, soft_labels])
+        variants["With soft labels"] = recipe.with_overrides("dataset", train=[*recipe.dataset.train, soft_labels])
     table = ["| Variant | Mean | Change (95% interval) | Network alone | Change | MB |", "|---|--:|--:|--:|--:|--:|"]
     first: dict[str, list[scoring.Mark]] = {}
     for number, (name, variant) in enumerate(variants.items()):

@@ -14,7 +14,7 @@ import click
 
 from victor_edge import EdgeModelProvider
 from victor_edge.cli.decide import with_provider
-from victor_edge.decisions.history import History, Step
+from victor_edge.decisions.history import Step, StepsContext
 from victor_edge.files.examples import read_examples
 from victor_edge.logs.reading import Skipped, read_logs
 from victor_edge.logs.transcript import Transcript
@@ -47,7 +47,7 @@ def openhands(steps: list[Step]) -> bool:
 
 def ours(edge: EdgeModelProvider) -> Detector:
     def alarm(steps: list[Step]) -> bool:
-        result = edge.classify_sync("LOOP_DETECTION", History(steps=steps), timeout_ms=60_000)
+        result = edge.classify_sync("LOOP_DETECTION", StepsContext(steps=steps), timeout_ms=60_000)
         if result.error:
             raise click.ClickException(result.error)
         return result.output.is_loop
@@ -75,7 +75,7 @@ def main(edge: EdgeModelProvider, transcripts: Path, examples: Path) -> None:
     labelled = [
         (example.context.steps, example.output["is_loop"])
         for example in read_examples([examples])
-        if isinstance(example.context, History) and "is_loop" in example.output
+        if isinstance(example.context, StepsContext) and "is_loop" in example.output
     ]
     loops = sum(is_loop for _, is_loop in labelled)
     if skipped.count or not runs or not loops:

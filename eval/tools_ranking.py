@@ -8,8 +8,8 @@ from pathlib import Path
 from statistics import fmean
 
 from victor_edge import EdgeModelProvider, EdgeSettings
-from victor_edge.files.catalogs import read_labelled
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
+from victor_edge.runtime.tools.catalog_files import read_labelled
 
 TARGETS = {"toole-single": 0.83, "toole-multi": 0.55, "bfcl-live": 0.93}
 

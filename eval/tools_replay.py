@@ -15,10 +15,10 @@ from typing import Any
 
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.decisions.catalog import name_of
-from victor_edge.files.catalogs import read_catalog
 from victor_edge.files.lines import read_objects
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
 from victor_edge.runtime.tools import Saving, ToolFilter, count_tokens, run_saving
+from victor_edge.runtime.tools.catalog_files import read_catalog
 from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Retriever
 from victor_edge.stages.retriever import RetrieverRecipe
 from victor_edge.training.retriever_gguf import write_retriever

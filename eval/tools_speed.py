@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 
 from victor_edge import EdgeModelProvider, EdgeSettings
-from victor_edge.files.catalogs import read_catalog
 from victor_edge.files.lines import read_objects
 from victor_edge.runtime.tools import index_tools
+from victor_edge.runtime.tools.catalog_files import read_catalog
 
 REQUESTS = 200
 

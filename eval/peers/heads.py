@@ -20,8 +20,8 @@ COLUMNS = {
 
 def read(decision: Decision, logits: NDArray) -> dict[str, Any]:
     """The whole answer, built from the probabilities as ours is."""
-    beliefs = {
+    probabilities = {
         q.name: dict(zip(q.labels, softmax(logits[COLUMNS[decision.moment.name, q.name]]).tolist(), strict=True))
         for q in decision.questions
     }
-    return decision.read(beliefs).model_dump()
+    return decision.read(probabilities).model_dump()

@@ -14,7 +14,7 @@ from llama_cpp import Llama, LlamaGrammar
 from peers.trial import Answered, Asked, Trial, time_each
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Decision
-from victor_edge.teachers.prompt import object_schema
+from victor_edge.llm.prompt import object_schema
 
 BASE = "HuggingFaceTB/SmolLM2-135M-Instruct"
 _CONTEXT_TOKENS = 512

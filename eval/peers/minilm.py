@@ -13,9 +13,9 @@ from peers.trial import Answered, Asked, Trial, time_each
 from victor_edge.decisions.text import Passage
 from victor_edge.files.atomic import replacing
 from victor_edge.files.checksums import sha256
-from victor_edge.runtime.embedded.encoding import encode
+from victor_edge.model.encoding import encode
+from victor_edge.model.tiers import Tiers
 from victor_edge.runtime.embedded.location import SHIPPED
-from victor_edge.runtime.embedded.tiers import Tiers
 
 MOST_TOKENS = 192
 _STRETCHES = (4, 2.5, 2, 1.75, 1.5, 1.25, 1)

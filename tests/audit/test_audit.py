@@ -10,7 +10,7 @@ from victor_edge.audit.judge import may_be_loop
 from victor_edge.audit.page import page
 from victor_edge.audit.report import audit
 from victor_edge.cli import main
-from victor_edge.decisions.history import History
+from victor_edge.decisions.history import StepsContext
 from victor_edge.files import InputError
 
 MISSING = fails("cat settings.toml", "cat: settings.toml: No such file or directory")
@@ -50,7 +50,9 @@ def test_a_call_in_both_a_loop_and_a_retry_is_wasted_once(log):
 
 def test_calls_without_logged_arguments_are_told_apart_by_their_results():
     def reads(numbers):
-        return History(steps=[{"tool": "read", "result": f"[File: f{n}.py] [Size: 8 bytes] x = {n}"} for n in numbers])
+        return StepsContext(
+            steps=[{"tool": "read", "result": f"[File: f{n}.py] [Size: 8 bytes] x = {n}"} for n in numbers]
+        )
 
     assert not may_be_loop(reads(range(6)))
     assert may_be_loop(reads([1] * 6))

@@ -3,7 +3,7 @@ from click.testing import CliRunner
 
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.cli import main
-from victor_edge.runtime.log import log_examples
+from victor_edge.decision_log.records import log_examples
 
 ERROR = "ERROR_CLASSIFICATION"
 

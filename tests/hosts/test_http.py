@@ -18,7 +18,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from victor_edge import DecisionType, EdgeModelProvider, EdgeSettings
 from victor_edge.cli import main
-from victor_edge.runtime.log import digest, read_records
+from victor_edge.decision_log.records import digest, read_records
 
 TOKEN = "a-token-for-these-tests"
 BEARER = {"Authorization": f"Bearer {TOKEN}"}

@@ -23,10 +23,10 @@ from pydantic import BaseModel
 
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.budget import BudgetSettings, Outcome, read_outcomes, write_outcomes
+from victor_edge.decision_log.records import log_examples, read_records
 from victor_edge.decisions.catalog import name_of
 from victor_edge.files import InputError
 from victor_edge.hosts.langchain import EdgeMiddleware, retry
-from victor_edge.runtime.log import log_examples, read_records
 
 DONE = "Done. I fixed the bug in the parser, and all 12 tests now pass."
 EARLY = "I found the cause in the parser. Now let me fix it:"
@@ -261,7 +261,7 @@ def test_a_retry_waits_as_long_as_it_was_asked(text, headers, seconds):
     error.response = SimpleNamespace(text=text, headers=headers)
     transient = SimpleNamespace(verdict=lambda *asked, stock: "transient")
     for allowed, expected in [(100, seconds), (seconds - 1, None)]:
-        assert retry.Retries(transient, EdgeMiddleware(Told(), max_wait=allowed).options).pause(error) == expected
+        assert retry.RetryPolicy(transient, EdgeMiddleware(Told(), max_wait=allowed).options).pause(error) == expected
 
 
 def test_a_model_call_is_retried_unless_the_provider_runs_tools(start):

@@ -11,8 +11,8 @@ from victor_edge import DecisionResult, DecisionType
 from victor_edge.budget import BudgetSettings, Outcome, write_outcomes
 from victor_edge.cli import main
 from victor_edge.decisions import BUILT_IN
+from victor_edge.decisions.victor import COUNTERPARTS, to_fields, to_query
 from victor_edge.files import InputError
-from victor_edge.hosts.victor.contexts import COUNTERPARTS, to_fields, to_query
 from victor_edge.hosts.victor.limits import turn_limits
 from victor_edge.hosts.victor.settings import budget_settings, edge_settings
 

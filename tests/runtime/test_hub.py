@@ -2,7 +2,7 @@ import hashlib
 
 import pytest
 
-from victor_edge.runtime.backend import ModelUnavailable
+from victor_edge.model import ModelUnavailable
 from victor_edge.runtime.embedded.location import SHIPPED, locate
 
 FOLDER = "/acme/edge/resolve/main"

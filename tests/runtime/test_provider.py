@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from victor_edge import DecisionType, EdgeModelProvider
 from victor_edge.files.examples import read_examples
 from victor_edge.runtime.cache import Cache
-from victor_edge.runtime.size import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES
+from victor_edge.runtime.input_limits import MAX_CHARACTERS, MAX_DEPTH, MAX_VALUES
 
 ERROR = DecisionType.ERROR_CLASSIFICATION
 DENIED = "PermissionError: [Errno 13] Permission denied: '/etc/shadow'"

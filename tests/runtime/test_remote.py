@@ -11,10 +11,10 @@ import pytest
 from teachers.chat_server import Turn, chat_server, until
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.decisions import BUILT_IN
+from victor_edge.llm.clients.failures import Unusable
+from victor_edge.model import ModelUnavailable
 from victor_edge.runtime import remote
-from victor_edge.runtime.backend import ModelUnavailable
 from victor_edge.runtime.remote import CloudModel, OllamaModel
-from victor_edge.teachers.clients.failures import Unusable
 
 ERROR, TOOLS = BUILT_IN["ERROR_CLASSIFICATION"], BUILT_IN["TOOL_SELECTION"]
 CLOUDS = ["anthropic:m", "openai:m"]
@@ -37,8 +37,8 @@ def cloud(server, name):
 
 
 def answer(model, decision=ERROR, context="it broke", seconds=30):
-    ((beliefs, *_),) = model.judge([decision], decision.moment.parse(context), time.monotonic() + seconds)
-    return decision.read(beliefs) if decision.learned else beliefs
+    ((probabilities, *_),) = model.judge([decision], decision.moment.parse(context), time.monotonic() + seconds)
+    return decision.read(probabilities) if decision.learned else probabilities
 
 
 def token(text, **chances):

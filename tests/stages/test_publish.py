@@ -12,7 +12,7 @@ from wsgiref.simple_server import make_server
 import pytest
 
 from victor_edge import EdgeModelProvider, EdgeSettings
-from victor_edge.runtime.backend import ModelUnavailable
+from victor_edge.model import ModelUnavailable
 from victor_edge.runtime.embedded.location import SHIPPED, locate
 from victor_edge.stages.publish import release_files
 from victor_edge.stages.runner import digests

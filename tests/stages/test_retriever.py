@@ -10,7 +10,7 @@ from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.cli import main
 from victor_edge.files import InputError
 from victor_edge.files.lines import write_objects
-from victor_edge.runtime.embedded.llama import Llama
+from victor_edge.model.llama import Llama
 from victor_edge.runtime.tools.retriever import Retriever, unit
 from victor_edge.stages.retriever import RetrieverRecipe, train_retriever
 from victor_edge.stages.runner import read_stamp

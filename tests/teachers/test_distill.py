@@ -43,7 +43,7 @@ def test_one_request_labels_every_decision_of_a_moment(run, server, teacher):
     assert [example.decision for example in examples] == learned
     for example in examples:
         assert list(example.output.keys() ^ example.decision.fields) == []
-        assert (example.rationale, example.id, example.group, example.beliefs) == ("why", "7", "g", None)
+        assert (example.rationale, example.id, example.group, example.probabilities) == ("why", "7", "g", None)
         assert example.origin == f"teacher:{teacher}"
     for request in server.requests:
         schema = schema_of(request)
@@ -89,8 +89,8 @@ def test_proven_fields_outrank_the_teacher(run):
     ]
     (task, completion), summary = run(lines, votes=2)
     assert (task.output["task_type"], task.output["complexity"]) == ("search", "simple")
-    assert "task_type" not in task.beliefs and task.rationale is None and task.origin == "teacher:openai:m+log"
-    assert completion.output == {"is_complete": False} and not completion.beliefs
+    assert "task_type" not in task.probabilities and task.rationale is None and task.origin == "teacher:openai:m+log"
+    assert completion.output == {"is_complete": False} and not completion.probabilities
     assert summary["disputed"] == 2
 
 
@@ -98,7 +98,10 @@ def test_votes_become_beliefs_and_the_winner_gives_the_rationale(run, server):
     votes = [("stuck", "odd"), ("done", "usual"), ("done", "usual"), ("done", "usual")]
     server.script = [Turn({"phase": phase, "rationale": why}) for phase, why in votes]
     (example,), _ = run([line("COMPLETION_DETECTION", "a")], "ollama:m", votes=4)
-    assert example.beliefs == {"phase": {"done": 0.75, "stuck": 0.25}, "is_complete": {"true": 0.75, "false": 0.25}}
+    assert example.probabilities == {
+        "phase": {"done": 0.75, "stuck": 0.25},
+        "is_complete": {"true": 0.75, "false": 0.25},
+    }
     assert (example.output, example.rationale) == ({"is_complete": True, "phase": "done"}, "usual")
     assert server.requests[0]["options"]["temperature"] > 0
 
@@ -208,7 +211,7 @@ def test_a_local_teacher_writes_its_probabilities(run, server):
     for example, result in zip(examples, classify("network").values(), strict=True):
         label = result.output.error_type
         assert example.output == {"error_type": label} and example.origin == "teacher:local:victor-edge.gguf"
-        assert example.beliefs["error_type"][label] == pytest.approx(result.confidence, abs=1e-3)
+        assert example.probabilities["error_type"][label] == pytest.approx(result.confidence, abs=1e-3)
     again, summary = run(ERRORS, f"local:{SHIPPED}")
     assert again == examples and summary["cached answers"] == 4 and not server.requests
 

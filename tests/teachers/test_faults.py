@@ -128,7 +128,7 @@ def test_a_server_that_is_down_is_named(run, teacher):
 
 
 def test_a_missing_sdk_names_the_extra(run, monkeypatch):
-    monkeypatch.delitem(sys.modules, "victor_edge.teachers.clients.ollama", raising=False)
+    monkeypatch.delitem(sys.modules, "victor_edge.llm.clients.ollama", raising=False)
     monkeypatch.setitem(sys.modules, "ollama", None)
     with pytest.raises(InputError, match=r"victor-edge-model\[teachers\]"):
         run(["a"], "ollama:m")

@@ -6,7 +6,7 @@ from typing import Literal
 
 from victor_edge.audit.judge import Judge
 from victor_edge.decisions.history import WINDOW, Step
-from victor_edge.decisions.reply import Reply
+from victor_edge.decisions.reply import ReplyContext
 from victor_edge.logs.proofs import retries, verdict, with_following
 from victor_edge.logs.transcript import Transcript, Turn
 
@@ -35,7 +35,7 @@ class Finding:
 
 
 @dataclass(frozen=True)
-class Run:
+class AuditedRun:
     name: str
     agent: str
     title: str
@@ -50,7 +50,7 @@ class Run:
         return len(set().union(*(finding.wasted for finding in self.findings)))
 
 
-def examine(transcript: Transcript, judge: Judge) -> Run:
+def examine(transcript: Transcript, judge: Judge) -> AuditedRun:
     stages, findings, first = [], [], 1
     for turn, following in with_following(transcript.turns):
         working = len(turn.steps) - bool(turn.reply)
@@ -59,7 +59,7 @@ def examine(transcript: Transcript, judge: Judge) -> Run:
         first += len(turn.steps)
     title = next((turn.request for turn in transcript.turns if turn.request), "")
     calls = sum(len(turn.tools) for turn in transcript.turns)
-    return Run(transcript.group, transcript.agent, title, calls, stages, findings)
+    return AuditedRun(transcript.group, transcript.agent, title, calls, stages, findings)
 
 
 def _loops(turn: Turn, first: int, judge: Judge) -> Iterator[Finding]:
@@ -95,7 +95,7 @@ def _stop(turn: Turn, following: Turn | None, first: int, judge: Judge) -> Itera
         return
     if accepted is False:
         title, confidence = "The user said that the work was not done", None
-    elif early := judge.early_stop(Reply(response=turn.reply, user_message=turn.request or None)):
+    elif early := judge.early_stop(ReplyContext(response=turn.reply, user_message=turn.request or None)):
         title, confidence = "Stopped with more to do", early.confidence
     else:
         return

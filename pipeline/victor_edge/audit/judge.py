@@ -3,14 +3,14 @@
 from victor_edge import EdgeModelProvider
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Context
-from victor_edge.decisions.error import Failure
-from victor_edge.decisions.history import History, echoes
-from victor_edge.decisions.reply import Reply, is_brief_statement
+from victor_edge.decisions.error import ErrorContext
+from victor_edge.decisions.history import StepsContext, echoes
+from victor_edge.decisions.reply import ReplyContext, is_brief_statement
+from victor_edge.decisions.result import DecisionResult
 from victor_edge.files import InputError
+from victor_edge.model.probabilities import predict_proba
+from victor_edge.model.tiers import Tiers
 from victor_edge.runtime.embedded.location import locate
-from victor_edge.runtime.embedded.model import believe
-from victor_edge.runtime.embedded.tiers import Tiers
-from victor_edge.runtime.result import DecisionResult
 
 _STAGE = BUILT_IN["STAGE_TRANSITION"]
 
@@ -23,23 +23,23 @@ class Judge:
         embedded = edge.settings.enabled and edge.settings.provider == "embedded" and not edge.load_error
         self._tiers = Tiers(locate(edge.settings.model), 1) if embedded and edge.settings.effort != "network" else None
 
-    def stage(self, history: History) -> str:
+    def stage(self, history: StepsContext) -> str:
         """Every step has one, and it only colours the timeline, so the network is spared where there is a choice."""
         if named := _STAGE.rule(history):
             return named["stage"]
         if not self._tiers or not self._tiers.manifest.serves(_STAGE):
             return self._ask([_STAGE.name], history)[0].output.stage
         logits = self._tiers.linear(_STAGE.moment.name, _STAGE.moment.render(history))
-        chances = believe(self._tiers.manifest, _STAGE, linear=logits)["stage"]
+        chances = predict_proba(self._tiers.manifest, _STAGE, linear=logits)["stage"]
         return max(chances, key=chances.__getitem__)
 
-    def loop(self, history: History) -> DecisionResult | None:
+    def loop(self, history: StepsContext) -> DecisionResult | None:
         if not may_be_loop(history):
             return None
         (result,) = self._ask(["LOOP_DETECTION"], history)
         return result if result.output.is_loop and not result.unsure else None
 
-    def early_stop(self, reply: Reply) -> DecisionResult | None:
+    def early_stop(self, reply: ReplyContext) -> DecisionResult | None:
         """Waiting for the user or for a job leaves work undone too, but is no fault."""
         if is_brief_statement(reply.response):
             return None
@@ -48,7 +48,7 @@ class Judge:
         return action if early and not action.unsure else None
 
     def permanent(self, error: str) -> DecisionResult | None:
-        (result,) = self._ask(["ERROR_CLASSIFICATION"], Failure(error_message=error))
+        (result,) = self._ask(["ERROR_CLASSIFICATION"], ErrorContext(error_message=error))
         return result if result.output.error_type == "permanent" and not result.unsure else None
 
     def _ask(self, decisions: list[str], context: Context) -> list[DecisionResult]:
@@ -60,7 +60,7 @@ class Judge:
         return results
 
 
-def may_be_loop(history: History) -> bool:
+def may_be_loop(history: StepsContext) -> bool:
     """A loop takes three steps, and shows as repeated failure, idle steps, or a call or result that comes back."""
     steps = history.steps
     if len(steps) < 3:

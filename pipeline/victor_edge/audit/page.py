@@ -7,7 +7,7 @@ from importlib.resources import files
 from itertools import groupby
 from pathlib import Path
 
-from victor_edge.audit.findings import Finding, Kind, Run
+from victor_edge.audit.findings import AuditedRun, Finding, Kind
 from victor_edge.audit.markup import Content, Html, tag
 from victor_edge.audit.report import HEADINGS, Figure, Report, counted
 from victor_edge.decisions.history import Step
@@ -139,7 +139,7 @@ def _timelines(report: Report) -> Html:
     return _section("runs", "Runs", lead, tag("p.legend", keys), _first(rows, _FIRST_RUNS))
 
 
-def _timeline(run: Run, number: int) -> Html:
+def _timeline(run: AuditedRun, number: int) -> Html:
     steps = sum(map(len, run.stages))
     marks = [
         tag(
@@ -157,7 +157,7 @@ def _timeline(run: Run, number: int) -> Html:
     return tag("div.run", parts, id=f"run-{number}")
 
 
-def _stretches(run: Run) -> Iterator[Html]:
+def _stretches(run: AuditedRun) -> Iterator[Html]:
     first = 1
     for stage, alike in (stretch for turn in run.stages for stretch in groupby(turn)):
         length = len(list(alike))

@@ -8,14 +8,14 @@ from statistics import median
 from typing import Any, NamedTuple
 
 from victor_edge import EdgeModelProvider, EdgeSettings
-from victor_edge.audit.findings import Finding, Kind, Run, examine
+from victor_edge.audit.findings import AuditedRun, Finding, Kind, examine
 from victor_edge.audit.judge import Judge
-from victor_edge.audit.savings import saving
 from victor_edge.decisions.catalog import name_of
 from victor_edge.files import InputError
 from victor_edge.logs.reading import Skipped, read_logs
 from victor_edge.logs.transcript import Transcript
 from victor_edge.runtime.tools import Saving
+from victor_edge.runtime.tools.savings import saving
 
 HEADINGS: dict[Kind, str] = {
     "loop": "Loops",
@@ -32,7 +32,7 @@ class Figure(NamedTuple):
 
 @dataclass
 class Report:
-    runs: list[Run] = field(default_factory=list)
+    runs: list[AuditedRun] = field(default_factory=list)
     used: Counter[str] = field(default_factory=Counter)
     offered: set[str] = field(default_factory=set)
     savings: list[Saving] = field(default_factory=list)

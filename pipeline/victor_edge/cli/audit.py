@@ -9,7 +9,7 @@ from victor_edge.audit import report as audits
 from victor_edge.audit.page import write_page
 from victor_edge.cli.decide import with_provider
 from victor_edge.files import InputError
-from victor_edge.files.catalogs import read_catalog
+from victor_edge.runtime.tools.catalog_files import read_catalog
 
 
 @click.command()

@@ -16,9 +16,9 @@ from victor_edge.decisions.names import explain
 from victor_edge.files import InputError
 from victor_edge.files.examples import parse_question
 from victor_edge.files.lines import STDIN, parse_object, read_lines
+from victor_edge.runtime.input_limits import check_size
 from victor_edge.runtime.provider import logger
 from victor_edge.runtime.settings import Effort
-from victor_edge.runtime.size import check_size
 
 
 class _Question(NamedTuple):

@@ -9,7 +9,7 @@ import click
 
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.files import InputError
-from victor_edge.hosts.victor.finding import Finding
+from victor_edge.hosts.victor.finding import Check
 from victor_edge.hosts.victor.settings import edge_settings
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.runtime.selfcheck import self_check
@@ -26,19 +26,19 @@ def doctor(settings: Path | None) -> None:
         chosen = EdgeSettings.from_yaml(settings) if settings else _as_if_enabled(victors_file)
         findings = [*_models(chosen), *in_victor]
     except InputError as error:
-        findings = [Finding("model", "broken", str(error)), *in_victor]
+        findings = [Check("model", "broken", str(error)), *in_victor]
     for part, state, detail in findings:
         click.echo(f"{click.style(f'{state:<7}', fg=_COLOURS[state])} {part:<12} {detail}")
     sys.exit(int(any(finding.state == "broken" for finding in findings)))
 
 
-def _victor() -> tuple[list[Finding], Path | None]:
+def _victor() -> tuple[list[Check], Path | None]:
     if not any(distributions(name="victor-ai")):
-        return [Finding("victor", "off", f"victor-ai is not installed for {sys.executable}")], None
+        return [Check("victor", "off", f"victor-ai is not installed for {sys.executable}")], None
     try:
         from victor_edge.hosts.victor import checks, wiring
     except Exception as error:
-        return [Finding("victor", "broken", f"the plug-in cannot import this Victor: {error}")], None
+        return [Check("victor", "broken", f"the plug-in cannot import this Victor: {error}")], None
     return list(checks.findings()), wiring.SETTINGS_FILE
 
 
@@ -47,21 +47,21 @@ def _as_if_enabled(victors_file: Path | None) -> EdgeSettings:
     return edge_settings(victors_file).model_copy(update={"enabled": True}) if victors_file else EdgeSettings()
 
 
-def _models(settings: EdgeSettings) -> Iterator[Finding]:
+def _models(settings: EdgeSettings) -> Iterator[Check]:
     if not settings.enabled or settings.provider == "disabled":
-        yield Finding("model", "off", "the settings leave every decision to rules")
+        yield Check("model", "off", "the settings leave every decision to rules")
         return
     embedded = settings.provider == "embedded"
     if embedded and (problem := self_check(settings)):
-        yield Finding("model", "broken", problem)
+        yield Check("model", "broken", problem)
         return
     # A trial must not cost money, or end up among the user's examples.
     trial: dict[str, object] = {"cloud_fallback": None, "log": None, "decisions": {}}
     with EdgeModelProvider(settings.model_copy(update=trial | {"timeout_ms": settings.patient_ms})) as edge:
         problem = edge.classify_sync("ERROR_CLASSIFICATION", "connection reset by peer").error
         name = settings.model or (SHIPPED.name if embedded else "Ollama's default model")
-        yield Finding("model", "broken" if problem else "ok", problem or f"{name} answers")
+        yield Check("model", "broken" if problem else "ok", problem or f"{name} answers")
         if embedded:
             request = {"user_message": "show the file", "available_tools": ["read_file", "send_mail"]}
             problem = edge.classify_sync("TOOL_SELECTION", request).error
-            yield Finding("retriever", "broken" if problem else "ok", problem or "it ranks tools")
+            yield Check("retriever", "broken" if problem else "ok", problem or "it ranks tools")

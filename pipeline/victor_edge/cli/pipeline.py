@@ -6,10 +6,11 @@ from pathlib import Path
 import click
 
 from victor_edge.files import InputError
-from victor_edge.runtime.backend import ModelUnavailable
+from victor_edge.model import ModelUnavailable
 from victor_edge.stages.pipeline import Run
 from victor_edge.stages.recipe import Recipe
-from victor_edge.stages.runner import processes, say
+from victor_edge.stages.runner import say
+from victor_edge.training.distributed import processes
 
 
 def _path(text: str) -> Path:
@@ -37,8 +38,8 @@ def _command(name: str, purpose: str, stage: str | None = None) -> click.Command
             # TRL refuses several GPUs unless each has its own process.
             os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
         recipe = Recipe.read(config)
-        recipe = recipe.but("dataset", train=[*recipe.dataset.train, *extra_data])
-        recipe = recipe.but("distill", teacher=teacher).but("evaluate", against=against)
+        recipe = recipe.with_overrides("dataset", train=[*recipe.dataset.train, *extra_data])
+        recipe = recipe.with_overrides("distill", teacher=teacher).with_overrides("evaluate", against=against)
         try:
             folder = getattr(Run(recipe, out or Path("runs", config.stem), list(logs), model), stage or name)()
         except ModelUnavailable as error:

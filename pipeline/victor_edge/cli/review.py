@@ -9,13 +9,13 @@ import click
 
 from victor_edge import EdgeModelProvider
 from victor_edge.cli.decide import with_provider
+from victor_edge.decision_log.records import Record, host_agrees, moment_id, read_records
+from victor_edge.decision_log.writer import LogWriter
 from victor_edge.decisions import Decisions
 from victor_edge.decisions.base import Decision
 from victor_edge.decisions.names import explain
 from victor_edge.decisions.text import ends
 from victor_edge.files import InputError
-from victor_edge.runtime.log import Record, host_agrees, moment_id, read_records
-from victor_edge.runtime.recorder import Recorder
 from victor_edge.runtime.settings import DEFAULT_LOG
 
 _SHOWN_CHARS = 300
@@ -33,7 +33,7 @@ def review(edge: EdgeModelProvider, log: Path | None, only: str | None, limit: i
 
     Disagreements with a shadowed host come first. Each correction is saved at once, in the log.
     """
-    recorder = Recorder(log or edge.settings.log or DEFAULT_LOG)
+    recorder = LogWriter(log or edge.settings.log or DEFAULT_LOG)
     try:
         name = only and edge.decisions[only].name
     except ValueError as error:
@@ -97,7 +97,7 @@ def _text(value: object) -> str:
     return _UNPRINTABLE.sub(" ", ends(text, _SHOWN_CHARS, _SHOWN_CHARS))
 
 
-def _correct(recorder: Recorder, record: Record, decision: Decision, decisions: Decisions) -> bool:
+def _correct(recorder: LogWriter, record: Record, decision: Decision, decisions: Decisions) -> bool:
     """Asks until the reply is a label, and says whether one was saved. Raises click.Abort to stop."""
     questions = decision.headline_questions
     labels = [question.member for question in questions if question.member] or list(questions[0].labels)

@@ -10,9 +10,9 @@ from victor_edge import EdgeModelProvider
 from victor_edge.cli.decide import with_provider
 from victor_edge.decisions.catalog import name_of
 from victor_edge.files import InputError
-from victor_edge.files.catalogs import read_catalog
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
 from victor_edge.runtime.tools import ToolFilter, count_tokens
+from victor_edge.runtime.tools.catalog_files import read_catalog
 
 _MOST_LISTED = 20
 

@@ -16,7 +16,7 @@ Output = dict[str, Any]
 """An answer's fields, or some of them."""
 Labels = dict[str, str]
 """The label chosen for each question."""
-Beliefs = Mapping[str, Mapping[str, float]]
+Probabilities = Mapping[str, Mapping[str, float]]
 """For each question, the probability of each label."""
 
 NO, YES = "false", "true"
@@ -134,32 +134,34 @@ class Decision:
                 output[name] = label == YES if self._annotation(name) is bool else label
         return output
 
-    def confidence(self, beliefs: Beliefs) -> float:
-        return fmean(max(beliefs[question.name].values()) for question in self.headline_questions)
+    def confidence(self, probabilities: Probabilities) -> float:
+        return fmean(max(probabilities[question.name].values()) for question in self.headline_questions)
 
-    def read(self, beliefs: Beliefs, fixed: Labels | None = None) -> Answer:
+    def read(self, probabilities: Probabilities, fixed: Labels | None = None) -> Answer:
         """The most likely answer that is consistent in itself and with the `fixed` labels."""
-        ranked = sorted(self.questions, key=lambda q: -beliefs[q.name][YES] if q.member else -1)
-        labels = {q.name: max(q.labels, key=beliefs[q.name].__getitem__) for q in ranked} | (fixed or {})
+        ranked = sorted(self.questions, key=lambda q: -probabilities[q.name][YES] if q.member else -1)
+        labels = {q.name: max(q.labels, key=probabilities[q.name].__getitem__) for q in ranked} | (fixed or {})
         if tie := self.tie:
             holds = labels[self.headline] == tie.headline
-            allowed = [label for label in beliefs[tie.field] if (label == tie.label) == holds]
+            allowed = [label for label in probabilities[tie.field] if (label == tie.label) == holds]
             if labels[tie.field] not in allowed:
-                labels[tie.field] = max(allowed, key=beliefs[tie.field].__getitem__)
+                labels[tie.field] = max(allowed, key=probabilities[tie.field].__getitem__)
         output = self.output(labels)
         for question in ranked:
             if question.member and not output[question.field] and self._needs_a_member(question.field):
                 output[question.field] = [question.member]
-        return self.answer(**output, confidence=fmean(beliefs[q.name][labels[q.name]] for q in self.headline_questions))
+        return self.answer(
+            **output, confidence=fmean(probabilities[q.name][labels[q.name]] for q in self.headline_questions)
+        )
 
     def guess(self, context: Context | None) -> Answer:
         """The answer without a model: the rule's, or else the default. Nothing has weighed it: no confidence."""
         ruled = (context is not None and self.rule(context)) or {}
         if not self.learned:
             return self.answer(**self.default | ruled)
-        return self.read(self.certainly(self.default), self.labels(ruled)).model_copy(update={"confidence": 0.0})
+        return self.read(self.probabilities_of(self.default), self.labels(ruled)).model_copy(update={"confidence": 0.0})
 
-    def certainly(self, output: Mapping[str, Any], confidence: float = 1.0) -> Beliefs:
+    def probabilities_of(self, output: Mapping[str, Any], confidence: float = 1.0) -> Probabilities:
         """Beliefs that hold the labels of a whole `output`, each with the given confidence."""
         labels = self.labels(output)
         return {

@@ -9,15 +9,15 @@ from victor_edge.decisions.base import Answer, Context, Decision, Moment, Output
 from victor_edge.decisions.text import Passage, ends, passage
 
 
-class Failure(Context):
+class ErrorContext(Context):
     error_message: str
 
 
-def _render(failure: Failure) -> list[Passage]:
+def _render(failure: ErrorContext) -> list[Passage]:
     return [passage("error", failure.error_message, head=44, tail=44)]
 
 
-ERROR = Moment("error", Failure, _render)
+ERROR = Moment("error", ErrorContext, _render)
 
 
 class ErrorKind(Answer):
@@ -40,7 +40,7 @@ _SIGNS = {
 }
 
 
-def _rule(failure: Failure) -> Output | None:
+def _rule(failure: ErrorContext) -> Output | None:
     text = ends(failure.error_message, 500, 500).lower()
     return next(({"error_type": label} for label, signs in _SIGNS.items() if signs.search(text)), None)
 

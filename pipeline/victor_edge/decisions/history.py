@@ -48,7 +48,7 @@ class Step(Context):
         return " ".join(part for part in (self.text, described) if isinstance(part, str))
 
 
-class History(Context):
+class StepsContext(Context):
     steps: list[Step]
 
     @field_validator("steps", mode="before")

@@ -10,7 +10,7 @@ from victor_edge.decisions.base import YES, Answer, Context, Decision, Moment, O
 from victor_edge.decisions.text import Passage, passage
 
 
-class Reply(Context):
+class ReplyContext(Context):
     response: str
     user_message: str | None = None
 
@@ -18,7 +18,7 @@ class Reply(Context):
 _SENTENCE_END = re.compile(r"[.!?] |\n")
 
 
-def _render(reply: Reply) -> list[Passage]:
+def _render(reply: ReplyContext) -> list[Passage]:
     response = passage("response", reply.response, head=20, tail=64)
     asking = response.text[: response.text.rfind("?") + 1]
     return [
@@ -29,7 +29,7 @@ def _render(reply: Reply) -> list[Passage]:
     ]
 
 
-REPLY = Moment("reply", Reply, _render)
+REPLY = Moment("reply", ReplyContext, _render)
 
 
 class Completion(Answer):
@@ -94,7 +94,7 @@ _LAST_QUESTION = re.compile(
 )
 
 
-def _ending(reply: Reply) -> str:
+def _ending(reply: ReplyContext) -> str:
     return reply.response[-300:].strip().lower()
 
 
@@ -103,11 +103,11 @@ def is_brief_statement(text: str) -> bool:
     return len(text) < _BRIEF_CHARS and not _LOOKS_AHEAD.search(text.strip().lower())
 
 
-def _when_work_is_announced(output: Output) -> Callable[[Reply], Output | None]:
+def _when_work_is_announced(output: Output) -> Callable[[ReplyContext], Output | None]:
     return lambda reply: output if _ANNOUNCES_WORK.search(_ending(reply)) else None
 
 
-def _question_rule(reply: Reply) -> Output | None:
+def _question_rule(reply: ReplyContext) -> Output | None:
     question = _LAST_QUESTION.search(_ending(reply))
     return {"question_type": question.lastgroup} if question else None
 

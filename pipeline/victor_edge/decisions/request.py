@@ -9,19 +9,19 @@ from victor_edge.decisions.base import Answer, Context, Decision, Moment, Output
 from victor_edge.decisions.text import Passage, passage
 
 
-class Request(Context):
+class RequestContext(Context):
     user_message: str
     previous_reply: str | None = None
 
 
-def _render(request: Request) -> list[Passage]:
+def _render(request: RequestContext) -> list[Passage]:
     message = passage("message", request.user_message, head=48, tail=24)
     # The shorter the message, the more of its meaning lies in what it answers.
     recall = 44 if len(message.text) < 40 else 20 if len(message.text) < 120 else 0
     return [message, passage("previous", request.previous_reply if recall else None, head=0, tail=recall)]
 
 
-REQUEST = Moment("request", Request, _render)
+REQUEST = Moment("request", RequestContext, _render)
 
 
 class Task(Answer):
@@ -81,12 +81,12 @@ _OPENING = re.compile(
 _SMALL_TALK = re.compile(r"\W*(?:hi|hello|hey|thanks|thank you|bye)\W*")
 
 
-def _task_rule(request: Request) -> Output | None:
+def _task_rule(request: RequestContext) -> Output | None:
     opening = _OPENING.match(request.user_message[:100].lower())
     return {"task_type": opening.lastgroup} if opening else None
 
 
-def _necessity_rule(request: Request) -> Output | None:
+def _necessity_rule(request: RequestContext) -> Output | None:
     return {"requires_tools": False} if _SMALL_TALK.fullmatch(request.user_message[:100].lower()) else None
 
 

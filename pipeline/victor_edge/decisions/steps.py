@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from victor_edge.decisions.base import NO, Answer, Decision, Moment, Output, Tie
-from victor_edge.decisions.history import Echoes, History, Step, echoes
+from victor_edge.decisions.history import Echoes, Step, StepsContext, echoes
 from victor_edge.decisions.text import Passage, passage
 
 _COUNTS = ("zero", "one", "two", "three", "many")
@@ -36,7 +36,7 @@ def _tally(steps: list[Step], found: list[Echoes]) -> str:
     return " ".join(f"{name} {_COUNTS[min(count, 4)]}" for name, count in counts.items() if count) or "none"
 
 
-def _render(history: History) -> list[Passage]:
+def _render(history: StepsContext) -> list[Passage]:
     if not history.steps:
         return []
     found = echoes(history.steps)
@@ -54,7 +54,7 @@ def _render(history: History) -> list[Passage]:
     ]
 
 
-STEPS = Moment("steps", History, _render)
+STEPS = Moment("steps", StepsContext, _render)
 
 
 class Loop(Answer):
@@ -86,13 +86,13 @@ _STAGE_OF_TOOL = {
 }
 
 
-def _loop_rule(history: History) -> Output | None:
+def _loop_rule(history: StepsContext) -> Output | None:
     """Only a repeated failure fires: a repeated success may be polling."""
     repeats = history.steps and history.steps[-1].is_error and echoes(history.steps)[-1].same_step >= 2
     return {"is_loop": True, "loop_type": "repetition"} if repeats else None
 
 
-def _stage_rule(history: History) -> Output | None:
+def _stage_rule(history: StepsContext) -> Output | None:
     stage = _STAGE_OF_TOOL.get((history.steps[-1].tool or "").lower()) if history.steps else None
     return {"stage": stage} if stage else None
 

@@ -32,7 +32,7 @@ class CallValidity(Answer):
 
 def _validate(proposed: ProposedCall) -> Output:
     # jsonschema takes a tenth of a second to import, which other decisions should not pay.
-    from victor_edge.decisions.corrections import corrections
+    from victor_edge.decisions.schema_check import corrections
 
     found = corrections(proposed.tool_call.name, proposed.tool_call.arguments, proposed.available_tools)
     return {"valid": not found, "corrections": found, "confidence": 1.0}

@@ -10,7 +10,7 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 
 from victor_edge.decisions import BUILT_IN, Decisions
-from victor_edge.decisions.base import Beliefs, Context, Decision, Labels, Output
+from victor_edge.decisions.base import Context, Decision, Labels, Output, Probabilities
 from victor_edge.decisions.names import explain, fold, refuse_misspelt, resolve
 from victor_edge.files import InputError
 from victor_edge.files.lines import format_of, read_objects, write_objects
@@ -32,7 +32,7 @@ class Example:
     """The fields that are known. The others teach nothing."""
     rejected: Output | None = None
     """In a correction, the answer that was wrong."""
-    beliefs: Beliefs | None = None
+    probabilities: Probabilities | None = None
     """A teacher's soft labels: for each question, the probability of each label."""
     rationale: str | None = None
     id: str | None = None
@@ -56,9 +56,14 @@ class Example:
         moment = self.decision.moment
         return blake2b(repr((moment.name, moment.render(self.context))).encode(), digest_size=12).hexdigest()
 
+    def notes(self) -> dict[str, Any]:
+        """All that is known beside the question, by the keys of an example line."""
+        known = {"output": self.output, "rejected": self.rejected, "beliefs": self.probabilities}
+        known |= {key: getattr(self, key) for key in _OPTIONAL_KEYS}
+        return {key: value for key, value in known.items() if value}
+
     def line(self) -> dict[str, Any]:
-        line = {"decision_type": self.decision.name, "input": self.context.model_dump(exclude_none=True)}
-        return line | {key: value for key in _KEYS[2:] if (value := getattr(self, key))}
+        return {"decision_type": self.decision.name, "input": self.context.model_dump(exclude_none=True)} | self.notes()
 
 
 def parse_question(line: dict[str, Any], decisions: Decisions = BUILT_IN) -> tuple[Decision, Context]:
@@ -83,7 +88,7 @@ def parse_example(line: dict[str, Any], decisions: Decisions = BUILT_IN) -> Exam
         refuse_misspelt(line["input"], decision.moment.context.model_fields)
     notes = {key: str(line[key]) for key in _OPTIONAL_KEYS if line.get(key) not in (None, "")}
     output, rejected = (_output(decision, line.get(key)) for key in ("output", "rejected"))
-    return Example(decision, context, output, rejected or None, _beliefs(decision, line.get("beliefs")), **notes)
+    return Example(decision, context, output, rejected or None, _soft_labels(decision, line.get("beliefs")), **notes)
 
 
 def read_examples(paths: Iterable[Path], decisions: Decisions = BUILT_IN) -> Iterator[Example]:
@@ -118,17 +123,19 @@ def _output(decision: Decision, given: object) -> Output:
     return decision.output(decision.labels(output)) if decision.learned else output
 
 
-def _beliefs(decision: Decision, given: object) -> Beliefs | None:
+def _soft_labels(decision: Decision, given: object) -> Probabilities | None:
     if not given:
         return None
     labels = {question.name: question.labels for question in decision.questions}
-    beliefs = {}
+    probabilities = {}
     for name, chances in _SOFT_LABELS.validate_python(given).items():
         question = resolve("question", name, labels)
         if not (total := sum(chances.values())):
             raise ValueError(f"the beliefs about {question} add up to zero")
-        beliefs[question] = {resolve(question, label, labels[question]): p / total for label, p in chances.items()}
-    return beliefs
+        probabilities[question] = {
+            resolve(question, label, labels[question]): p / total for label, p in chances.items()
+        }
+    return probabilities
 
 
 def _table_lines(path: Path, decisions: Decisions) -> Iterator[tuple[int, dict[str, Any]]]:

@@ -24,11 +24,11 @@ from starlette.requests import ClientDisconnect, HTTPConnection
 
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.decisions.names import explain
+from victor_edge.decisions.result import Source
 from victor_edge.files.config import Config
 from victor_edge.files.examples import parse_question
 from victor_edge.files.lines import parse_object
-from victor_edge.runtime.result import Source
-from victor_edge.runtime.size import check_size
+from victor_edge.runtime.input_limits import check_size
 
 WORKER_SETTINGS = "VICTOR_EDGE_WORKER_SETTINGS"
 METRICS_FOLDER = "PROMETHEUS_MULTIPROC_DIR"

@@ -50,7 +50,7 @@ class Collection:
             self._last = (example.context, context, _digest(context))
         _, context, digest = self._last
         id = example.id or digest
-        notes = {key: value for key in _NOTES if (value := getattr(example, key))}
+        notes = {key: value for key, value in example.notes().items() if key in _NOTES}
         notes |= {"id": id, "group": example.group or example.source or id}
         if self._admits(example.decision.name, digest, notes, fresh=True):
             rest = _json(notes | {"format_version": FORMAT_VERSION})

@@ -4,20 +4,20 @@ from collections.abc import Iterator
 
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Context, Moment
-from victor_edge.decisions.error import ERROR, Failure
-from victor_edge.decisions.reply import REPLY, Reply
-from victor_edge.decisions.request import REQUEST, Request
+from victor_edge.decisions.error import ERROR, ErrorContext
+from victor_edge.decisions.reply import REPLY, ReplyContext
+from victor_edge.decisions.request import REQUEST, RequestContext
 from victor_edge.decisions.steps import STEPS
 from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.files.examples import Example
-from victor_edge.logs.proofs import Proof, passing_errors, tools_used, verdict, with_following
+from victor_edge.logs.proofs import WeakLabel, passing_errors, tools_used, verdict, with_following
 from victor_edge.logs.transcript import Transcript, Turn
 
 _TOOL_REQUEST = BUILT_IN["TOOL_SELECTION"].moment
 _ABOUT = {moment: BUILT_IN.about(moment) for moment in (REQUEST, _TOOL_REQUEST, REPLY, STEPS, ERROR)}
 _CLOSING_MARKS = " \n*_`)\"'"
 
-Found = tuple[Moment, Context, dict[str, Proof]]
+Found = tuple[Moment, Context, dict[str, WeakLabel]]
 """A moment, with what the log proves for some of its decisions."""
 
 
@@ -37,29 +37,33 @@ def _moments(transcript: Transcript) -> Iterator[Found]:
     for turn, following in with_following(transcript.turns):
         if turn.request:
             used = tools_used(turn)
-            needed = {"TOOL_NECESSITY": Proof({"requires_tools": True}, "tools_used")} if used else {}
-            yield REQUEST, Request(user_message=turn.request, previous_reply=previous_reply), needed
+            needed = {"TOOL_NECESSITY": WeakLabel({"requires_tools": True}, "tools_used")} if used else {}
+            yield REQUEST, RequestContext(user_message=turn.request, previous_reply=previous_reply), needed
             if used:
                 request = ToolRequest(user_message=turn.request, available_tools=transcript.offered)
-                yield _TOOL_REQUEST, request, {"TOOL_SELECTION": Proof({"tools": used}, "tools_used")}
+                yield _TOOL_REQUEST, request, {"TOOL_SELECTION": WeakLabel({"tools": used}, "tools_used")}
         yield from _moments_of_steps(turn, denied=verdict(turn, following) is False)
-        yield from ((ERROR, Failure(error_message=error), {}) for error in turn.errors if error)
+        yield from ((ERROR, ErrorContext(error_message=error), {}) for error in turn.errors if error)
         previous_reply = next((step.text for step in reversed(turn.steps) if step.text), previous_reply)
 
 
 def _moments_of_steps(turn: Turn, denied: bool) -> Iterator[Found]:
     passed = passing_errors(turn)
-    unfinished = {"COMPLETION_DETECTION": Proof({"is_complete": False}, "user_contradicted")} if denied else {}
+    unfinished = {"COMPLETION_DETECTION": WeakLabel({"is_complete": False}, "user_contradicted")} if denied else {}
     for index, step in enumerate(turn.steps):
         is_last = index == len(turn.steps) - 1
         if step.text:
-            yield REPLY, Reply(response=step.text, user_message=turn.request or None), unfinished if is_last else {}
+            yield (
+                REPLY,
+                ReplyContext(response=step.text, user_message=turn.request or None),
+                unfinished if is_last else {},
+            )
         if step.tool or not is_last:
             yield STEPS, turn.history(index), {}
         if step.is_error and step.result:
             proofs = {"ERROR_CLASSIFICATION": passed[index]} if index in passed else {}
-            yield ERROR, Failure(error_message=step.result), proofs
+            yield ERROR, ErrorContext(error_message=step.result), proofs
 
 
 def _ends_on_question(context: Context) -> bool:
-    return isinstance(context, Reply) and context.response.rstrip(_CLOSING_MARKS).endswith(("?", "？"))
+    return isinstance(context, ReplyContext) and context.response.rstrip(_CLOSING_MARKS).endswith(("?", "？"))

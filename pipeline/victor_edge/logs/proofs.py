@@ -8,7 +8,7 @@ from typing import NamedTuple
 from victor_edge.budget.outcomes import Outcome
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Output
-from victor_edge.decisions.error import Failure
+from victor_edge.decisions.error import ErrorContext
 from victor_edge.decisions.history import Step
 from victor_edge.logs.transcript import Call, Transcript, Turn
 
@@ -33,7 +33,7 @@ _REFUSAL = re.compile(r"\buser\b.{0,40}(?:rejected|denied|doesn't want)", re.I)
 _WAIT = re.compile(r"(?:sleep|wait) ?[\d.]*[sm]?")
 
 
-class Proof(NamedTuple):
+class WeakLabel(NamedTuple):
     output: Output
     origin: str
 
@@ -88,7 +88,7 @@ def retries(turn: Turn) -> Iterator[Retries]:
         yield Retries(failures, None, waited)
 
 
-def passing_errors(turn: Turn) -> dict[int, Proof]:
+def passing_errors(turn: Turn) -> dict[int, WeakLabel]:
     """Errors that the same call got past, which proves that they were not permanent.
 
     It cannot prove whether the wait was needed, since an agent takes seconds to call again. So wording that is known
@@ -98,10 +98,10 @@ def passing_errors(turn: Turn) -> dict[int, Proof]:
     for failures, success, waited in retries(turn):
         for index in failures if success is not None else ():
             error = turn.steps[index].result or ""
-            known = BUILT_IN["ERROR_CLASSIFICATION"].rule(Failure(error_message=error))
+            known = BUILT_IN["ERROR_CLASSIFICATION"].rule(ErrorContext(error_message=error))
             output = known or {"error_type": "transient" if waited or len(failures) > 1 else "retryable"}
             if output["error_type"] != "permanent" and not _REFUSAL.search(error):
-                proofs[index] = Proof(output, "retry_succeeded")
+                proofs[index] = WeakLabel(output, "retry_succeeded")
     return proofs
 
 

@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic_core import from_json
 
+from victor_edge.decision_log.records import FORMAT, log_examples
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.decisions.names import explain
 from victor_edge.files import InputError
@@ -19,7 +20,6 @@ from victor_edge.logs.excerpts import Excerpts
 from victor_edge.logs.formats import read_record
 from victor_edge.logs.log import Log
 from victor_edge.logs.transcript import Transcript
-from victor_edge.runtime.log import FORMAT, log_examples
 
 MAX_DOCUMENT_BYTES = 256 * 2**20
 

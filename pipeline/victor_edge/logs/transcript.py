@@ -8,7 +8,7 @@ from hashlib import sha256
 from typing import Any, NamedTuple
 
 from victor_edge.decisions.catalog import MAX_TOOLS, Tool
-from victor_edge.decisions.history import WINDOW, History, Step
+from victor_edge.decisions.history import WINDOW, Step, StepsContext
 from victor_edge.logs.excerpts import Excerpts, text_of
 
 # Characters kept at each end.
@@ -61,9 +61,9 @@ class Turn:
         """The tool of each call."""
         return [step.tool for step in self.steps if step.tool]
 
-    def history(self, index: int) -> History:
+    def history(self, index: int) -> StepsContext:
         """The steps up to `index`. They never reach back past the user's message, which starts the agent afresh."""
-        return History(steps=self.steps[max(0, index + 1 - WINDOW) : index + 1])
+        return StepsContext(steps=self.steps[max(0, index + 1 - WINDOW) : index + 1])
 
 
 @dataclass

@@ -4,16 +4,12 @@ from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 from victor_edge.decisions import Decisions
-from victor_edge.decisions.base import Answer, Beliefs, Context, Decision, Labels
-from victor_edge.runtime.result import Source
+from victor_edge.decisions.base import Answer, Context, Decision, Labels, Probabilities
+from victor_edge.decisions.result import Source
 
 
-class ModelUnavailable(Exception):
-    """The model cannot be loaded or cannot answer. The message says why and what to do."""
-
-
-class Judgement(NamedTuple):
-    beliefs: Beliefs | Answer
+class Prediction(NamedTuple):
+    probabilities: Probabilities | Answer
     """A decision that has no fixed labels is judged with a finished answer."""
     source: Source
     chosen: Labels | None = None
@@ -25,7 +21,7 @@ class Backend(Protocol):
 
     def serves(self, decision: Decision) -> bool: ...
 
-    def judge(self, decisions: Sequence[Decision], context: Context, deadline: float) -> list[Judgement]:
+    def judge(self, decisions: Sequence[Decision], context: Context, deadline: float) -> list[Prediction]:
         """Judges decisions about one moment. Raises TimeoutError when `time.monotonic()` passes the deadline."""
 
     def close(self) -> None: ...

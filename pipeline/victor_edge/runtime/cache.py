@@ -8,7 +8,7 @@ from typing import Any
 from cachetools import TTLCache
 
 from victor_edge.decisions.base import Answer, Context
-from victor_edge.runtime.size import MAX_CHARACTERS
+from victor_edge.runtime.input_limits import MAX_CHARACTERS
 
 _MOST_ANSWERS = 4096
 

@@ -8,26 +8,27 @@ from typing import NamedTuple
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Answer, Context, Decision
 from victor_edge.decisions.names import explain
-from victor_edge.runtime.backend import Backend, Judgement, ModelUnavailable
-from victor_edge.runtime.limits import within_limits
-from victor_edge.runtime.result import Source
+from victor_edge.decisions.result import Source
+from victor_edge.model import ModelUnavailable
+from victor_edge.runtime.answer_caps import within_limits
+from victor_edge.runtime.backend import Backend, Prediction
 from victor_edge.runtime.settings import EdgeSettings
 
 # Imported only when chosen: llama.cpp may be missing, and an HTTP client takes time to load.
 _BACKENDS = {
-    "embedded": ("embedded.model", "EmbeddedModel"),
+    "embedded": ("embedded.cascade", "EmbeddedModel"),
     "ollama": ("remote", "OllamaModel"),
     "cloud": ("remote", "CloudModel"),
 }
 
 
-class Outcome(NamedTuple):
+class SourcedAnswer(NamedTuple):
     answer: Answer
     source: Source
     error: str | None = None
 
 
-Outcomes = dict[Decision, Outcome]
+SourcedAnswers = dict[Decision, SourcedAnswer]
 
 
 class Chain:
@@ -39,17 +40,17 @@ class Chain:
         self._absence = self.load_error
         self.decisions = self._edge.decisions if self._edge else BUILT_IN
 
-    def decide(self, decisions: list[Decision], context: Context, deadline: float) -> Outcomes:
+    def decide(self, decisions: list[Decision], context: Context, deadline: float) -> SourcedAnswers:
         """Answers decisions about one moment. Raises only where a rule cannot read the context."""
-        outcomes = {d: Outcome(d.answer(**exact), "heuristic") for d in decisions if (exact := d.exact(context))}
+        outcomes = {d: SourcedAnswer(d.answer(**exact), "heuristic") for d in decisions if (exact := d.exact(context))}
         if wanted := [d for d in decisions if d not in outcomes and self._settings.of(d.name).enabled]:
-            judgements, failure = self._judge(wanted, context, deadline)
+            predictions, failure = self._judge(wanted, context, deadline)
             for d in wanted:
-                by_edge = d in judgements and judgements[d].source != "cloud"
-                outcomes[d] = Outcome(*self._weigh(d, context, judgements.get(d)), None if by_edge else failure)
+                by_edge = d in predictions and predictions[d].source != "cloud"
+                outcomes[d] = SourcedAnswer(*self._weigh(d, context, predictions.get(d)), None if by_edge else failure)
         for d in decisions:
-            answer, source, error = outcomes.get(d) or Outcome(d.guess(context), "heuristic")
-            outcomes[d] = Outcome(within_limits(answer, context, self._settings), source, error)
+            answer, source, error = outcomes.get(d) or SourcedAnswer(d.guess(context), "heuristic")
+            outcomes[d] = SourcedAnswer(within_limits(answer, context, self._settings), source, error)
         return outcomes
 
     def close(self) -> None:
@@ -67,7 +68,7 @@ class Chain:
 
     def _judge(
         self, decisions: list[Decision], context: Context, deadline: float
-    ) -> tuple[dict[Decision, Judgement], str | None]:
+    ) -> tuple[dict[Decision, Prediction], str | None]:
         """The judgements that could be had, and why the edge model gave no others."""
         failure = self._absence
         try:
@@ -83,15 +84,15 @@ class Chain:
         except Exception as error:
             return {}, f"{failure}; {self._failed(error, 'cloud_fallback: ')}"
 
-    def _weigh(self, decision: Decision, context: Context, judgement: Judgement | None) -> tuple[Answer, Source]:
-        if judgement is None:
+    def _weigh(self, decision: Decision, context: Context, prediction: Prediction | None) -> tuple[Answer, Source]:
+        if prediction is None:
             return decision.guess(context), "heuristic"
-        if isinstance(judgement.beliefs, Answer):
-            return judgement.beliefs, judgement.source
-        answer = decision.read(judgement.beliefs, fixed=judgement.chosen)
+        if isinstance(prediction.probabilities, Answer):
+            return prediction.probabilities, prediction.source
+        answer = decision.read(prediction.probabilities, fixed=prediction.chosen)
         if answer.confidence < self._settings.confidence_threshold and (ruled := decision.rule(context)):
-            return decision.read(judgement.beliefs, fixed=decision.labels(ruled)), "heuristic"
-        return answer, judgement.source
+            return decision.read(prediction.probabilities, fixed=decision.labels(ruled)), "heuristic"
+        return answer, prediction.source
 
     def _failed(self, error: Exception, prefix: str = "") -> str:
         problem = "the model did not answer in time" if isinstance(error, TimeoutError) else explain(error)
@@ -100,7 +101,7 @@ class Chain:
         return problem
 
 
-def _ask(backend: Backend, decisions: list[Decision], context: Context, deadline: float) -> dict[Decision, Judgement]:
+def _ask(backend: Backend, decisions: list[Decision], context: Context, deadline: float) -> dict[Decision, Prediction]:
     if time.monotonic() >= deadline:
         raise TimeoutError
     served = [decision for decision in decisions if backend.serves(decision)]

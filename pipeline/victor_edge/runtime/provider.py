@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from victor_edge.decisions.base import Context, Decision, Moment
 from victor_edge.decisions.names import explain
+from victor_edge.decisions.result import DecisionResult
 from victor_edge.runtime.cache import Cache
-from victor_edge.runtime.chain import Chain, Outcome, Outcomes
-from victor_edge.runtime.result import DecisionResult
+from victor_edge.runtime.chain import Chain, SourcedAnswer, SourcedAnswers
+from victor_edge.runtime.input_limits import check_size
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS, EdgeSettings
-from victor_edge.runtime.size import check_size
 
 if TYPE_CHECKING:
-    from victor_edge.runtime.recorder import Recorder
+    from victor_edge.decision_log.writer import LogWriter
 
 logger = logging.getLogger("victor_edge")
 logger.addHandler(logging.NullHandler())
@@ -31,7 +31,7 @@ class _Call(NamedTuple):
     deadline: float
     decisions: list[Decision]
     key: int | None
-    settled: Outcomes
+    settled: SourcedAnswers
     """From the cache, or for a context that was refused."""
     contexts: dict[Moment, Context]
     conversation: object
@@ -130,13 +130,13 @@ class EdgeModelProvider:
     def __exit__(self, *exception: object) -> None:
         self.close()
 
-    def _open_log(self) -> "Recorder | None":
+    def _open_log(self) -> "LogWriter | None":
         if not self.settings.log:
             return None
-        from victor_edge.runtime.recorder import Recorder
+        from victor_edge.decision_log.writer import LogWriter
 
         try:
-            return Recorder(self.settings.log, self.settings.log_max_mb, self._warn)
+            return LogWriter(self.settings.log, self.settings.log_max_mb, self._warn)
         except Exception as error:
             self._warn(f"nothing is logged: {error}")
             return None
@@ -149,7 +149,7 @@ class EdgeModelProvider:
         call = _Call(start, start + seconds, decisions, self._cache.key(context), {}, {}, conversation)
         for decision in decisions:
             if answer := self._cache.get(decision.name, call.key):
-                call.settled[decision] = Outcome(answer, "cache")
+                call.settled[decision] = SourcedAnswer(answer, "cache")
             if (self._recorder or not answer) and decision.moment not in call.contexts:
                 try:
                     check_size(parsed := decision.moment.parse(context))
@@ -158,8 +158,8 @@ class EdgeModelProvider:
                     call.settled[decision] = self._refuse(decision, error)
         return call
 
-    def _decide(self, call: _Call) -> Outcomes:
-        outcomes: Outcomes = {}
+    def _decide(self, call: _Call) -> SourcedAnswers:
+        outcomes: SourcedAnswers = {}
         for moment, context in call.contexts.items():
             asked = [d for d in dict.fromkeys(call.decisions) if d.moment is moment and d not in call.settled]
             try:
@@ -172,7 +172,7 @@ class EdgeModelProvider:
                 self._cache.put(decision.name, call.key, outcome.answer)
         return outcomes
 
-    def _finish(self, call: _Call, decided: Outcomes, host_answer: object = None) -> list[DecisionResult]:
+    def _finish(self, call: _Call, decided: SourcedAnswers, host_answer: object = None) -> list[DecisionResult]:
         results = []
         for decision in call.decisions:
             answer, source, error = decided.get(decision) or call.settled[decision]
@@ -187,9 +187,9 @@ class EdgeModelProvider:
                 self._recorder.decision(results[-1], context, call.conversation, host_answer)
         return results
 
-    def _refuse(self, decision: Decision, error: Exception) -> Outcome:
+    def _refuse(self, decision: Decision, error: Exception) -> SourcedAnswer:
         self._warn(f"{decision.moment.name} context: {explain(error)}; falling back")
-        return Outcome(decision.guess(None), "heuristic", explain(error))
+        return SourcedAnswer(decision.guess(None), "heuristic", explain(error))
 
 
 def _warner(warnings: list[str]) -> Callable[[str], None]:

@@ -9,15 +9,16 @@ from typing import TypeVar
 
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Context, Decision
+from victor_edge.decisions.result import Source
 from victor_edge.decisions.tool_selection import ToolChoice, ToolRequest
-from victor_edge.runtime.backend import Judgement, ModelUnavailable
-from victor_edge.runtime.result import Source
+from victor_edge.llm.clients import CLOUDS, Reply, Request, connect, split_name
+from victor_edge.llm.clients.failures import Busy, Failure, Refused, Unanswered, Unusable
+from victor_edge.llm.probabilities import from_confidence, from_logprobs
+from victor_edge.llm.prompt import Prompt, show
+from victor_edge.llm.tool_choice import ToolForm
+from victor_edge.model import ModelUnavailable
+from victor_edge.runtime.backend import Prediction
 from victor_edge.runtime.settings import EdgeSettings
-from victor_edge.teachers.beliefs import from_confidence, from_logprobs
-from victor_edge.teachers.clients import CLOUDS, Reply, Request, connect, split_name
-from victor_edge.teachers.clients.failures import Busy, Failure, Refused, Unanswered, Unusable
-from victor_edge.teachers.prompt import Form, show
-from victor_edge.teachers.tool_choice import ToolForm
 
 T = TypeVar("T")
 
@@ -45,7 +46,7 @@ class _ChatModel:
     def serves(self, decision: Decision) -> bool:
         return decision.learned or decision.answer is ToolChoice
 
-    def judge(self, decisions: Sequence[Decision], context: Context, deadline: float) -> list[Judgement]:
+    def judge(self, decisions: Sequence[Decision], context: Context, deadline: float) -> list[Prediction]:
         if self._closed:
             raise ModelUnavailable("the provider is closed")
         if self._pid != os.getpid():
@@ -75,19 +76,21 @@ class _ChatModel:
         self._slots = threading.BoundedSemaphore(_MOST_IN_FLIGHT)
         self._pid = os.getpid()
 
-    def _judge(self, decisions: Sequence[Decision], context: Context, deadline: float) -> list[Judgement]:
+    def _judge(self, decisions: Sequence[Decision], context: Context, deadline: float) -> list[Prediction]:
         if isinstance(context, ToolRequest):
             if not context.available_tools:
-                return [Judgement(ToolChoice(tools=[]), "heuristic")]
+                return [Prediction(ToolChoice(tools=[]), "heuristic")]
             tools = ToolForm(decisions[0], context, self._states_confidence)
-            return [Judgement(tools.read(self._ask(tools, tools.user, deadline)), self._source)]
-        form = Form(decisions, confidence=self._states_confidence)
+            return [Prediction(tools.read(self._ask(tools, tools.user, deadline)), self._source)]
+        form = Prompt(decisions, confidence=self._states_confidence)
         reply = self._ask(form, show(context), deadline)
         filled = form.read(reply)
-        beliefs = from_logprobs(form, reply.tokens) or from_confidence(decisions, filled.labels, filled.confidence)
-        return [Judgement(beliefs, self._source) for _ in decisions]
+        probabilities = from_logprobs(form, reply.tokens) or from_confidence(
+            decisions, filled.labels, filled.confidence
+        )
+        return [Prediction(probabilities, self._source) for _ in decisions]
 
-    def _ask(self, form: Form | ToolForm, user: str, deadline: float) -> Reply:
+    def _ask(self, form: Prompt | ToolForm, user: str, deadline: float) -> Reply:
         raise NotImplementedError
 
 
@@ -114,7 +117,7 @@ class OllamaModel(_ChatModel):
         self._client.load(model, _LOAD_TIMEOUT_SECONDS)
         return model
 
-    def _ask(self, form: Form | ToolForm, user: str, deadline: float) -> Reply:
+    def _ask(self, form: Prompt | ToolForm, user: str, deadline: float) -> Reply:
         def ask(model: str) -> Reply:
             # A limit that cut off a valid answer would only waste the call.
             most = max(self._settings.max_tokens, form.answer_chars + 16)
@@ -145,7 +148,7 @@ class CloudModel(_ChatModel):
         self._rest = (0.0, "")
         super().__init__(kind, settings.cloud_base_url)
 
-    def _ask(self, form: Form | ToolForm, user: str, deadline: float) -> Reply:
+    def _ask(self, form: Prompt | ToolForm, user: str, deadline: float) -> Reply:
         until, reason = self._rest
         if time.monotonic() < until:
             raise Busy(reason)

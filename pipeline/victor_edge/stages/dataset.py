@@ -59,7 +59,7 @@ def build(recipe: DatasetRecipe, decisions: Decisions, seed: int, own: list[Path
 def _gather(examples: Iterable[Example], recipe: DatasetRecipe, dropped: Counter[str]) -> Moments:
     moments: dict[str, dict[str, Example]] = defaultdict(dict)
     for example in tqdm(examples, "reading", unit=" examples", leave=False, delay=1):
-        if not example.decision.learned or not (example.output or example.beliefs):
+        if not example.decision.learned or not (example.output or example.probabilities):
             dropped["nothing to learn"] += 1
             continue
         key = example.moment_key()
@@ -145,7 +145,7 @@ def _require_every_field(train: Moments) -> None:
     """A field that nothing teaches would be answered with a guess."""
     taught: dict[Decision, set[str]] = defaultdict(set)
     for example in (example for examples in train.values() for example in examples):
-        taught[example.decision].update(example.labels, example.beliefs or ())
+        taught[example.decision].update(example.labels, example.probabilities or ())
     for decision, questions in taught.items():
         if missing := [question.field for question in decision.questions if question.name not in questions]:
             raise InputError(f"no training example gives {missing[0]} of {decision.name}; add some, or data/train")

@@ -16,7 +16,7 @@ from victor_edge.files import InputError
 from victor_edge.files.examples import Example, example_files, read_examples, write_examples
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.stages.runner import Summary
-from victor_edge.teachers import Lesson, Query
+from victor_edge.teachers import Query, TeacherLabel
 from victor_edge.teachers.cache import AnswerCache
 from victor_edge.teachers.chat import ChatTeacher
 from victor_edge.teachers.local import Gguf, LocalTeacher
@@ -43,7 +43,7 @@ def distill(recipe: DistillRecipe, decisions: Decisions, files: list[Path], out:
     summary: Summary = {"examples": len(examples)}
     if recipe.teacher:
         summary |= _label(recipe, examples, decisions)
-    kept = [example for example in examples if example.output or example.beliefs or example.rejected]
+    kept = [example for example in examples if example.output or example.probabilities or example.rejected]
     write_examples(out, kept)
     return summary | {"written": len(kept), "left out, unlabelled": len(examples) - len(kept)}
 
@@ -63,17 +63,21 @@ def _label(recipe: DistillRecipe, examples: list[Example], decisions: Decisions)
     counts: Counter[str] = Counter()
     for place, example in enumerate(examples):
         if _is_open(example) and (exact := example.decision.exact(example.context)):
-            examples[place] = _filled(example, Lesson(example.decision.certainly(exact), soft=False), "rule")
+            examples[place] = _filled(
+                example, TeacherLabel(example.decision.probabilities_of(exact), soft=False), "rule"
+            )
     with closing(AnswerCache(recipe.cache_file)) as answers:
         teacher = _teacher(recipe, answers)
         plan = _plan(recipe, examples, decisions, ordered=recipe.kind != LOCAL)
-        with closing(teacher.teach([query for query, _ in plan])) as lessons:
-            for lesson, (_, places) in zip(_progress(lessons, teacher.name, len(plan)), plan, strict=True):
+        with closing(teacher.teach([query for query, _ in plan])) as teacher_labels:
+            for teacher_label, (_, places) in zip(
+                _progress(teacher_labels, teacher.name, len(plan)), plan, strict=True
+            ):
                 for place in places:
-                    if lesson and examples[place].decision.questions[0].name in lesson.beliefs:
-                        counts["disputed"] += _disputes(lesson, examples[place])
+                    if teacher_label and examples[place].decision.questions[0].name in teacher_label.probabilities:
+                        counts["disputed"] += _disputes(teacher_label, examples[place])
                         counts["labelled"] += 1
-                        examples[place] = _filled(examples[place], lesson, ORIGIN + teacher.name)
+                        examples[place] = _filled(examples[place], teacher_label, ORIGIN + teacher.name)
     return {"teacher": teacher.name, "moments": len(plan), **+counts, **teacher.summary()}
 
 
@@ -102,30 +106,34 @@ def _plan(
 
 def _is_open(example: Example) -> bool:
     """A correction is the user's word alone, however little it says."""
-    known = {*example.labels, *(example.beliefs or ())}
+    known = {*example.labels, *(example.probabilities or ())}
     return not example.is_correction and any(question.name not in known for question in example.decision.questions)
 
 
-def _taught(lesson: Lesson, example: Example) -> Labels:
-    return example.decision.labels(example.decision.read(lesson.beliefs).model_dump())
+def _taught(teacher_label: TeacherLabel, example: Example) -> Labels:
+    return example.decision.labels(example.decision.read(teacher_label.probabilities).model_dump())
 
 
-def _disputes(lesson: Lesson, example: Example) -> bool:
-    return not example.labels.items() <= _taught(lesson, example).items()
+def _disputes(teacher_label: TeacherLabel, example: Example) -> bool:
+    return not example.labels.items() <= _taught(teacher_label, example).items()
 
 
-def _filled(example: Example, lesson: Lesson, origin: str) -> Example:
+def _filled(example: Example, teacher_label: TeacherLabel, origin: str) -> Example:
     """What the example already held stands, whatever the teacher says."""
-    decision, proven, taught = example.decision, example.labels, _taught(lesson, example)
+    decision, proven, taught = example.decision, example.labels, _taught(teacher_label, example)
     if decision.tie and proven.get(decision.headline) not in (None, taught[decision.headline]):
         del taught[decision.tie.field]
-    beliefs = {name: _rounded(lesson.beliefs[name]) for name in taught if lesson.soft and name not in proven}
+    probabilities = {
+        name: _rounded(teacher_label.probabilities[name])
+        for name in taught
+        if teacher_label.soft and name not in proven
+    }
     return replace(
         example,
         output=decision.output(taught | proven),
-        beliefs=beliefs | dict(example.beliefs or {}) or None,
+        probabilities=probabilities | dict(example.probabilities or {}) or None,
         # The reasons for a wrong answer would teach the wrong thing.
-        rationale=example.rationale or (None if _disputes(lesson, example) else lesson.rationale),
+        rationale=example.rationale or (None if _disputes(teacher_label, example) else teacher_label.rationale),
         origin=f"{origin}+{example.origin}" if proven and example.origin else origin,
     )
 

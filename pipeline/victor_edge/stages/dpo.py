@@ -12,18 +12,18 @@ from trl import DPOConfig, DPOTrainer
 from trl.trainer.dpo_trainer import DataCollatorForPreference
 
 from victor_edge.decisions import Decisions
-from victor_edge.runtime.embedded.model import believe
+from victor_edge.model.probabilities import predict_proba
 from victor_edge.stages.recipe import DpoRecipe
 from victor_edge.stages.runner import Summary
 from victor_edge.stages.scoring import Mark, mean_score
 from victor_edge.training import trainers
 from victor_edge.training.network import pad
-from victor_edge.training.rounding import RoundWeights, rounded
+from victor_edge.training.qat import QatCallback, rounded
 from victor_edge.training.rows import Row, read_rows
 from victor_edge.training.student import Student
 
 
-def prefer(recipe: DpoRecipe, seed: int, round_weights: bool, dataset: Path, start: Path, out: Path) -> Summary:
+def train_dpo(recipe: DpoRecipe, seed: int, round_weights: bool, dataset: Path, start: Path, out: Path) -> Summary:
     student = Student.load(start)
     student.network.to("cuda" if torch.cuda.is_available() else "cpu")
     decisions = Decisions(student.manifest.declared)
@@ -39,7 +39,7 @@ def prefer(recipe: DpoRecipe, seed: int, round_weights: bool, dataset: Path, sta
     validation = read_rows(dataset / "validation.jsonl", decisions)
     with as_shipped():
         before = _score(student, decisions, validation)
-    trainer = _Trainer(
+    trainer = _DpoTrainer(
         student.network,
         reference,
         # The SFT term keeps the right answer from growing less likely while the margin widens.
@@ -47,7 +47,7 @@ def prefer(recipe: DpoRecipe, seed: int, round_weights: bool, dataset: Path, sta
         data_collator=_collate,
         train_dataset=Dataset.from_list(pairs).select(order),
         processing_class=trainers.processing_class(student.tokenizer),
-        callbacks=[RoundWeights(student.network, share=float(round_weights))],
+        callbacks=[QatCallback(student.network, share=float(round_weights))],
     )
     summary = trainers.train(trainer)
     with as_shipped():
@@ -58,7 +58,7 @@ def prefer(recipe: DpoRecipe, seed: int, round_weights: bool, dataset: Path, sta
     return summary | {"pairs": len(pairs), "validation before": before, "validation after": after, "kept": kept}
 
 
-class _Trainer(trainers.Private, DPOTrainer):
+class _DpoTrainer(trainers.NoTelemetry, DPOTrainer):
     def _prepare_dataset(self, dataset: Dataset, *_: Any) -> Dataset:
         """The pairs are ids already; TRL would tokenize them and append an end token."""
         return dataset
@@ -101,6 +101,6 @@ def _score(student: Student, decisions: Decisions, rows: list[Row]) -> float:
         labels = {question: row.label(question) for question in row.targets}
         for decision in filter(student.manifest.serves, decisions.about(row.moment)):
             if (wanted := decision.output(labels).get(decision.headline)) is not None:
-                answer = decision.read(believe(student.manifest, decision, network=logits))
+                answer = decision.read(predict_proba(student.manifest, decision, network=logits))
                 marks.append(Mark(decision, wanted, getattr(answer, decision.headline), answer.confidence))
     return round(mean_score(marks), 4) if marks else 0.0

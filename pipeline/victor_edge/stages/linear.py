@@ -8,8 +8,8 @@ from scipy import optimize, sparse, special
 from tqdm import tqdm
 
 from victor_edge.decisions import Decisions
-from victor_edge.runtime.embedded.linear import BUCKETS, Linear, count
-from victor_edge.runtime.embedded.manifest import Manifest
+from victor_edge.model.linear import BUCKETS, Linear, count
+from victor_edge.model.manifest import Manifest
 from victor_edge.stages.recipe import LinearRecipe
 from victor_edge.stages.runner import Summary
 from victor_edge.training.rows import Row, by_moment, read_rows

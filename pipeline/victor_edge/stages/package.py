@@ -11,8 +11,8 @@ import yaml
 
 from victor_edge.files import InputError
 from victor_edge.files.checksums import SUMS, sha256
+from victor_edge.model.tiers import Tiers
 from victor_edge.runtime.embedded.location import SHIPPED
-from victor_edge.runtime.embedded.tiers import Tiers
 from victor_edge.stages.evaluate import Evaluation
 from victor_edge.stages.runner import Summary, digests
 from victor_edge.stages.templates import render

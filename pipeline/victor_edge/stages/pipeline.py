@@ -1,21 +1,24 @@
 """The stages of a run, in order, and what each reads."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cache
-from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
-from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from victor_edge.decisions import Decisions
 from victor_edge.extras import missing_extra
 from victor_edge.files import InputError
 from victor_edge.files.examples import example_files
 from victor_edge.runtime.embedded.location import SHIPPED
+from victor_edge.stages.distill import distill
 from victor_edge.stages.recipe import Recipe, model_file
 from victor_edge.stages.runner import Summary, digests, read_stamp, run_again, run_stage, say
+
+if TYPE_CHECKING:
+    from victor_edge.stages.evaluate import Evaluation
 
 _LIBRARIES = ["victor-edge-model", "torch", "transformers", "trl", "peft", "gguf", "llama-cpp-python"]
 _EXAMPLES = "examples.jsonl"
@@ -34,67 +37,99 @@ class Run:
     _done: set[str] = field(default_factory=set)
 
     def collect(self) -> Path:
-        def work(stage: ModuleType, out: Path) -> Summary:
-            counts = stage.collect(self.logs, out / _EXAMPLES, decisions=Decisions(self.recipe.decisions))
+        def work(out: Path) -> Summary:
+            from victor_edge.stages.collect import collect
+
+            counts = collect(self.logs, out / _EXAMPLES, decisions=Decisions(self.recipe.decisions))
             say(*counts.skipped.lines(), counts.table())
             return {"conversations": dict(counts.conversations)}
 
         return self._stage("collect", self.recipe.decisions, self.logs, work)
 
     def distill(self) -> Path:
-        recipe, files = self.recipe.distill, [self.collect() / _EXAMPLES]
-        teacher = [Path(recipe.model).expanduser()] if recipe.teacher and recipe.kind == "local" else []
-        folder = self._stage(
-            "distill",
-            recipe,
-            [*files, *teacher],
-            lambda stage, out: stage.distill(recipe, Decisions(self.recipe.decisions), files, out / _EXAMPLES),
-        )
+        recipe, moments = self.recipe.distill, self.collect() / _EXAMPLES
+        inputs = [moments]
+        if recipe.teacher and recipe.kind == "local":
+            inputs.append(Path(recipe.model).expanduser())
+
+        def work(out: Path) -> Summary:
+            return distill(recipe, Decisions(self.recipe.decisions), [moments], out / _EXAMPLES)
+
+        folder = self._stage("distill", recipe, inputs, work)
         # Failed requests are made again next time, unless the spending cap is used up.
-        if "failures" in (summary := read_stamp(folder)["summary"]) and "stopped" not in summary:
+        summary = read_stamp(folder)["summary"]
+        if "failures" in summary and "stopped" not in summary:
             run_again(folder)
         return folder
 
     def dataset(self) -> Path:
-        recipe, own = self.recipe, [self.distill() / _EXAMPLES] if self.logs else []
-        train, holdout = example_files([*own, *recipe.dataset.train]), example_files(recipe.dataset.holdout)
-        return self._stage(
-            "dataset",
-            [recipe.dataset.model_dump(exclude={"train", "holdout"}), recipe.decisions, recipe.seed, len(train)],
-            [*train, *holdout],
-            lambda stage, out: stage.build(recipe.dataset, Decisions(recipe.decisions), recipe.seed, own, out),
-        )
+        recipe = self.recipe
+        own = [self.distill() / _EXAMPLES] if self.logs else []
+        train = example_files([*own, *recipe.dataset.train])
+        holdout = example_files(recipe.dataset.holdout)
+
+        def work(out: Path) -> Summary:
+            from victor_edge.stages.dataset import build
+
+            return build(recipe.dataset, Decisions(recipe.decisions), recipe.seed, own, out)
+
+        settings = [recipe.dataset.model_dump(exclude={"train", "holdout"}), recipe.decisions, recipe.seed, len(train)]
+        return self._stage("dataset", settings, [*train, *holdout], work)
 
     def shrink(self) -> Path:
-        recipe, train, earlier = self.recipe, self.dataset() / "train.jsonl", model_file(self.recipe.shrink.base)
+        recipe, train = self.recipe, self.dataset() / "train.jsonl"
+        earlier = model_file(recipe.shrink.base)
         if earlier and earlier.resolve().is_relative_to(self.folder.resolve()):
             raise InputError(f"this run would overwrite its own base, {earlier}; copy that file out of {self.folder}")
-        return self._stage(
-            "shrink",
-            [recipe.shrink, recipe.decisions],
-            [train, *([earlier] if earlier else [])],
-            lambda stage, out: stage.shrink(recipe.shrink, recipe.decisions, train, out),
-        )
+
+        def work(out: Path) -> Summary:
+            from victor_edge.stages.shrink import shrink
+
+            return shrink(recipe.shrink, recipe.decisions, train, out)
+
+        return self._stage("shrink", [recipe.shrink, recipe.decisions], [train, earlier] if earlier else [train], work)
 
     def sft(self) -> Path:
-        recipe, seed, inputs = self.recipe.sft, self.recipe.seed, [self.dataset() / "train.jsonl", self.shrink()]
-        return self._stage("sft", [recipe, seed], inputs, lambda stage, out: stage.tune(recipe, seed, *inputs, out))
+        recipe, train, start = self.recipe, self.dataset() / "train.jsonl", self.shrink()
+
+        def work(out: Path) -> Summary:
+            from victor_edge.stages.sft import train_sft
+
+            return train_sft(recipe.sft, recipe.seed, train, start, out)
+
+        return self._stage("sft", [recipe.sft, recipe.seed], [train, start], work)
 
     def dpo(self) -> Path:
-        settings = [self.recipe.dpo, self.recipe.seed, self.recipe.quantize.type == "Q4_0"]
-        inputs = [self.dataset(), self.sft()]
-        return self._stage("dpo", settings, inputs, lambda stage, out: stage.prefer(*settings, *inputs, out))
+        recipe, dataset, start = self.recipe, self.dataset(), self.sft()
+        qat = recipe.quantize.type == "Q4_0"
+
+        def work(out: Path) -> Summary:
+            from victor_edge.stages.dpo import train_dpo
+
+            return train_dpo(recipe.dpo, recipe.seed, qat, dataset, start, out)
+
+        return self._stage("dpo", [recipe.dpo, recipe.seed, qat], [dataset, start], work)
 
     def linear(self) -> Path:
-        recipe, inputs = self.recipe.linear, [self.dataset() / "train.jsonl", self.shrink()]
-        return self._stage("linear", recipe, inputs, lambda stage, out: stage.fit(recipe, *inputs, out))
+        train, shrunk = self.dataset() / "train.jsonl", self.shrink()
+
+        def work(out: Path) -> Summary:
+            from victor_edge.stages.linear import fit
+
+            return fit(self.recipe.linear, train, shrunk, out)
+
+        return self._stage("linear", self.recipe.linear, [train, shrunk], work)
 
     def quantize(self) -> Path:
-        recipe, inputs = self.recipe.quantize, [self.dataset() / "validation.jsonl", self.dpo(), self.linear()]
-        made = [self._provenance(), self.recipe.package.credits]
-        return self._stage(
-            "quantize", made, inputs, lambda stage, out: stage.quantize(recipe, *made, *inputs, out / SHIPPED.name)
-        )
+        validation, tuned, linear = self.dataset() / "validation.jsonl", self.dpo(), self.linear()
+        provenance, credits = self._provenance(), self.recipe.package.credits
+
+        def work(out: Path) -> Summary:
+            from victor_edge.stages.quantize import quantize
+
+            return quantize(self.recipe.quantize, provenance, credits, validation, tuned, linear, out / SHIPPED.name)
+
+        return self._stage("quantize", [provenance, credits], [validation, tuned, linear], work)
 
     def evaluate(self) -> Path:
         """Raises InputError below the recipe's thresholds, whether or not the stage had work to do.
@@ -112,15 +147,24 @@ class Run:
         return self.folder / "evaluate"
 
     def package(self) -> Path:
-        inputs = [self._model(), self.evaluate()]
-        return self._stage("package", _code(), inputs, lambda stage, out: stage.package(*inputs, out))
+        model, evaluated = self._model(), self.evaluate()
 
-    def _score(self, name: str, holdout: list[Path]) -> Any:
+        def work(out: Path) -> Summary:
+            from victor_edge.stages.package import package
+
+            return package(model, evaluated, out)
+
+        return self._stage("package", _code(), [model, evaluated], work)
+
+    def _score(self, name: str, holdout: list[Path]) -> "Evaluation":
+        with _needing_the_train_extra():
+            from victor_edge.stages.evaluate import Evaluation, evaluate
+
         model, other = self._model(), self.recipe.evaluate.against
-        against = other and _path_of(other)
+        against = _path_of(other) if other else None
         inputs = [model, *holdout, *([against] if against else [])]
-        folder = self._stage(name, _code(), inputs, lambda stage, out: stage.evaluate(model, against, holdout, out))
-        evaluation = _module("evaluate").Evaluation.read(folder)
+        folder = self._stage(name, _code(), inputs, lambda out: evaluate(model, against, holdout, out))
+        evaluation = Evaluation.read(folder)
         say("", evaluation.table(), f"Report: {folder / 'report.html'}")
         return evaluation
 
@@ -142,12 +186,10 @@ class Run:
             "libraries": {name: version(name) for name in _LIBRARIES},
         }
 
-    def _stage(
-        self, name: str, settings: object, inputs: list[Path], work: Callable[[ModuleType, Path], Summary]
-    ) -> Path:
+    def _stage(self, name: str, settings: object, inputs: list[Path], work: Callable[[Path], Summary]) -> Path:
         if name not in self._done:
-            module = name.partition("-")[0]
-            run_stage(self.folder / name, settings, inputs, lambda out: work(_module(module), out), name == "sft")
+            with _needing_the_train_extra():
+                run_stage(self.folder / name, settings, inputs, work, shared=name == "sft")
             self._done.add(name)
         return self.folder / name
 
@@ -162,9 +204,10 @@ def _code() -> list[str]:
     return [digest for name, digest in digests(Path(__file__).parents[1]).items() if "__pycache__" not in name]
 
 
-def _module(stage: str) -> ModuleType:
-    """Imported only when the stage has work to do: torch takes seconds, and the base install lacks it."""
+@contextmanager
+def _needing_the_train_extra() -> Iterator[None]:
+    """A stage is imported only when it has work to do: torch takes seconds, and the base install lacks it."""
     try:
-        return import_module(f"victor_edge.stages.{stage}")
+        yield
     except ModuleNotFoundError as error:
         raise InputError(missing_extra(error, "train")) from error

@@ -7,11 +7,11 @@ import numpy as np
 from tqdm import tqdm
 
 from victor_edge.decisions import Decisions
-from victor_edge.runtime.embedded.tiers import Tiers
+from victor_edge.model.tiers import Tiers
 from victor_edge.runtime.embedded.worker import default_threads
 from victor_edge.stages.recipe import QuantizeRecipe
 from victor_edge.stages.runner import Summary
-from victor_edge.training.calibration import Reading, calibrate, gate, include_members
+from victor_edge.training.calibration import RowLogits, calibrate, gate, include_members
 from victor_edge.training.gguf_file import write_gguf
 from victor_edge.training.rows import read_rows
 from victor_edge.training.student import Student
@@ -35,7 +35,7 @@ def quantize(
     tiers, decisions = Tiers(path, default_threads()), Decisions(manifest.declared)
     rows = [row for row in read_rows(validation, decisions) if row.moment.name in manifest.moments]
     readings = [
-        Reading(row, tiers.linear(row.moment.name, row.passages), tiers.network(row.moment.name, row.passages))
+        RowLogits(row, tiers.linear(row.moment.name, row.passages), tiers.network(row.moment.name, row.passages))
         for row in tqdm(rows, "calibrating", leave=False)
     ]
     calibrate(manifest, readings)

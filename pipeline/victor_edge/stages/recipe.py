@@ -12,6 +12,7 @@ from victor_edge.files import InputError
 from victor_edge.files.config import Config, read_yaml
 from victor_edge.runtime.embedded.location import locate
 from victor_edge.stages.distill import DistillRecipe
+from victor_edge.training.settings import TrainingRecipe
 
 SHIPPED_BASE = "shipped"
 
@@ -39,14 +40,6 @@ class ShrinkRecipe(Config):
     layers: int = Field(default=4, ge=1)
     """How many of the first layers to keep."""
     vocabulary: int = Field(default=8192, ge=512)
-
-
-class TrainingRecipe(Config):
-    epochs: float = Field(default=1, ge=0)
-    learning_rate: float = Field(default=5e-4, gt=0)
-    batch_size: int = Field(default=32, ge=1)
-    """Moments in a step, on each process."""
-    checkpoint_steps: int = Field(default=100, ge=1)
 
 
 class SftRecipe(TrainingRecipe):
@@ -133,7 +126,7 @@ class Recipe(Config):
     def read(cls, path: Path) -> Self:
         return cls.parse(_with_parents(path, ()), path)
 
-    def but(self, section: str, **changes: Any) -> Self:
+    def with_overrides(self, section: str, **changes: Any) -> Self:
         """With other values in one section. None leaves a value as it is."""
         old = getattr(self, section)
         values = old.model_dump(exclude_unset=True) | {

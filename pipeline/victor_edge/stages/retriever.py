@@ -14,12 +14,12 @@ from tqdm import tqdm
 
 from victor_edge.decisions.names import fold
 from victor_edge.files import InputError
-from victor_edge.files.catalogs import LabelledCatalog, read_labelled
 from victor_edge.files.config import Config, read_yaml
 from victor_edge.logs.reading import Skipped, read_logs
 from victor_edge.logs.transcript import Transcript
-from victor_edge.runtime.backend import ModelUnavailable
+from victor_edge.model import ModelUnavailable
 from victor_edge.runtime.embedded.worker import default_threads
+from victor_edge.runtime.tools.catalog_files import LabelledCatalog, read_labelled
 from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Learned, Retriever
 from victor_edge.runtime.tools.usage import Toolset
 from victor_edge.stages.recipe import SHIPPED_BASE

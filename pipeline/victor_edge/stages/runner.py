@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import os
 import shutil
 import sys
 import time
@@ -17,6 +16,7 @@ from pydantic_core import to_json
 from victor_edge.files import InputError
 from victor_edge.files.atomic import write_text
 from victor_edge.files.checksums import sha256
+from victor_edge.training.distributed import is_first_process, processes, wait_for_other_processes
 
 Summary = dict[str, Any]
 """What a stage measured or counted, for the terminal and the model card."""
@@ -66,7 +66,7 @@ def _alone(folder: Path) -> Iterator[None]:
 def _make(folder: Path, fingerprint: str, work: Callable[[Path], Summary]) -> Summary:
     draft = folder.with_name(f"{folder.name}.draft")
     marker = draft / _RESUME
-    _wait_for_other_processes()
+    wait_for_other_processes()
     if is_first_process():
         resuming = marker.is_file() and marker.read_text() == fingerprint
         say(f"{folder.name}: {'resuming' if resuming else 'starting'}")
@@ -74,18 +74,18 @@ def _make(folder: Path, fingerprint: str, work: Callable[[Path], Summary]) -> Su
             shutil.rmtree(draft, ignore_errors=True)
             write_text(marker, fingerprint)
             draft.chmod(0o700)  # A stage may copy the text of private logs.
-    _wait_for_other_processes()
+    wait_for_other_processes()
 
     start = time.monotonic()
     summary = work(draft)
-    _wait_for_other_processes()
+    wait_for_other_processes()
     if is_first_process():
         seconds = round(time.monotonic() - start)
         stamp = {"fingerprint": fingerprint, "files": digests(draft), "seconds": seconds, "summary": summary}
         write_text(draft / STAMP, json.dumps(stamp, indent=2))
         _publish(draft, folder)
         say(f"{folder.name}: done in {seconds} s", *(f"  {key}: {value}" for key, value in summary.items()))
-    _wait_for_other_processes()
+    wait_for_other_processes()
     return summary
 
 
@@ -107,22 +107,6 @@ def digests(path: Path) -> dict[str, str]:
 def say(*lines: str) -> None:
     if is_first_process():
         sys.stderr.write("".join(f"{line}\n" for line in lines))
-
-
-def is_first_process() -> bool:
-    return os.environ.get("RANK", "0") == "0"
-
-
-def processes() -> int:
-    return int(os.environ.get("WORLD_SIZE", "1"))
-
-
-def _wait_for_other_processes() -> None:
-    if processes() > 1:
-        import torch
-        from accelerate import PartialState
-
-        PartialState(cpu=not torch.cuda.is_available()).wait_for_everyone()
 
 
 def _publish(draft: Path, folder: Path) -> None:

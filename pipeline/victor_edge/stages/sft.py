@@ -12,11 +12,12 @@ from trl import SFTConfig, SFTTrainer
 
 from victor_edge.decisions import Decisions
 from victor_edge.stages.recipe import SftRecipe
-from victor_edge.stages.runner import Summary, is_first_process
+from victor_edge.stages.runner import Summary
 from victor_edge.training import trainers
 from victor_edge.training.damping import DampSharedDirections
+from victor_edge.training.distributed import is_first_process
 from victor_edge.training.network import pad
-from victor_edge.training.rounding import RoundWeights, unsettle
+from victor_edge.training.qat import QatCallback, dither
 from victor_edge.training.rows import Row, read_rows
 from victor_edge.training.student import Student
 
@@ -28,7 +29,7 @@ _EMBEDDING_RATE = 3
 """Times the learning rate: a word's vector is updated only when the word occurs."""
 
 
-def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> Summary:
+def train_sft(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> Summary:
     student = Student.load(start)
     network, decisions = student.network, Decisions(student.manifest.declared)
     rows = read_rows(train, decisions)
@@ -41,9 +42,9 @@ def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> S
     sample = pad([row["input_ids"] for row in features[:: max(1, len(features) // _SAMPLED_ROWS)]])
     _start_from_the_average(student, features, sample)
     if recipe.quantized_share == 1 and not recipe.lora_rank:
-        unsettle(network)
+        dither(network)
     model = get_peft_model(network, _lora(recipe, student)) if recipe.lora_rank else network
-    trainer = _Trainer(
+    trainer = _SftTrainer(
         model,
         SFTConfig(**trainers.arguments(recipe, seed, out), dataset_kwargs={"skip_prepare_dataset": True}),
         data_collator=lambda batch: _collate(batch, network.config.vocab_size),
@@ -52,7 +53,7 @@ def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> S
         # Both act on the weights themselves, which an adapter leaves alone.
         callbacks=[]
         if recipe.lora_rank
-        else [RoundWeights(network, recipe.quantized_share), DampSharedDirections(network.model, sample)],
+        else [QatCallback(network, recipe.quantized_share), DampSharedDirections(network.model, sample)],
     )
     trainer.student, trainer.rationale_weight = student, recipe.rationale_weight
     summary = trainers.train(trainer)
@@ -68,7 +69,7 @@ def tune(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> S
     return summary | {"tokens": tokens, "padding": round(1 - tokens / padded, 3)}
 
 
-class _Trainer(trainers.Private, SFTTrainer):
+class _SftTrainer(trainers.NoTelemetry, SFTTrainer):
     student: Student
     rationale_weight: float
 

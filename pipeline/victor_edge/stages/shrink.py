@@ -11,13 +11,13 @@ from victor_edge.decisions import Decisions
 from victor_edge.decisions.base import Question
 from victor_edge.decisions.custom import Declaration
 from victor_edge.files import InputError
-from victor_edge.runtime.embedded.encoding import MARKERS
-from victor_edge.runtime.embedded.linear import Linear
-from victor_edge.runtime.embedded.manifest import Manifest, QuestionEntry
+from victor_edge.model.encoding import MARKERS
+from victor_edge.model.linear import Linear
+from victor_edge.model.manifest import Manifest, QuestionEntry
 from victor_edge.stages.recipe import ShrinkRecipe, model_file
 from victor_edge.stages.runner import Summary
-from victor_edge.training.cutting import cut
 from victor_edge.training.gguf_file import read_gguf
+from victor_edge.training.prune import cut
 from victor_edge.training.rows import Row, by_moment, read_rows
 from victor_edge.training.student import Student
 

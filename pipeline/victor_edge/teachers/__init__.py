@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from victor_edge.decisions.base import Beliefs, Context, Decision
+from victor_edge.decisions.base import Context, Decision, Probabilities
 
 
 class Query(NamedTuple):
@@ -13,8 +13,8 @@ class Query(NamedTuple):
     context: Context
 
 
-class Lesson(NamedTuple):
-    beliefs: Beliefs
+class TeacherLabel(NamedTuple):
+    probabilities: Probabilities
     soft: bool
     """Whether the beliefs say more than which label won."""
     rationale: str | None = None

@@ -11,12 +11,12 @@ from typing import Any
 
 from victor_edge.decisions.base import Decision
 from victor_edge.files import InputError
-from victor_edge.teachers import Lesson, Query
-from victor_edge.teachers.beliefs import from_votes
+from victor_edge.llm.clients import Client, Request, connect
+from victor_edge.llm.clients.failures import Busy, Failure, Refused, Unreachable
+from victor_edge.llm.probabilities import from_votes
+from victor_edge.llm.prompt import ParsedReply, Prompt, show
+from victor_edge.teachers import Query, TeacherLabel
 from victor_edge.teachers.cache import AnswerCache
-from victor_edge.teachers.clients import Client, Request, connect
-from victor_edge.teachers.clients.failures import Busy, Failure, Refused, Unreachable
-from victor_edge.teachers.prompt import Filled, Form, show
 from victor_edge.teachers.settings import TeacherSettings
 from victor_edge.teachers.throttle import Throttle
 
@@ -37,7 +37,7 @@ class ChatTeacher:
         self._problems: Counter[str] = Counter()
         self._lock = threading.Lock()
 
-    def teach(self, queries: Sequence[Query]) -> Generator[Lesson | None, None, None]:
+    def teach(self, queries: Sequence[Query]) -> Generator[TeacherLabel | None, None, None]:
         """A lesson for each query, in order; None where it failed, or the money ran out."""
         try:
             client = connect(self._settings.kind, self._settings.base_url)
@@ -46,10 +46,10 @@ class ChatTeacher:
         pool = ThreadPoolExecutor(self._settings.concurrency)
         with closing(client):
             try:
-                for lesson in pool.map(partial(self._lesson, client), queries):
+                for teacher_label in pool.map(partial(self._label, client), queries):
                     if self._throttle.fatal:
                         raise InputError(f"{self.name}: {self._throttle.fatal}. Answers so far are cached")
-                    yield lesson
+                    yield teacher_label
             finally:
                 # Requests under way are paid for, so they finish and reach the cache.
                 self._throttle.stop("interrupted")
@@ -83,21 +83,21 @@ class ChatTeacher:
             **self._prices(),
         }
 
-    def _lesson(self, client: Client, query: Query) -> Lesson | None:
+    def _label(self, client: Client, query: Query) -> TeacherLabel | None:
         form, request = self._request(query)
         votes = [filled for n in range(self._settings.votes) if (filled := self._vote(client, form, request, n))]
         if not votes:
             return None
-        beliefs = from_votes(query.decisions, [vote.labels for vote in votes])
-        typical = max(votes, key=lambda vote: sum(beliefs[name][label] for name, label in vote.labels.items()))
-        return Lesson(beliefs, soft=len(votes) > 1, rationale=typical.rationale)
+        probabilities = from_votes(query.decisions, [vote.labels for vote in votes])
+        typical = max(votes, key=lambda vote: sum(probabilities[name][label] for name, label in vote.labels.items()))
+        return TeacherLabel(probabilities, soft=len(votes) > 1, rationale=typical.rationale)
 
-    def _vote(self, client: Client, form: Form, request: Request, number: int) -> Filled | None:
+    def _vote(self, client: Client, form: Prompt, request: Request, number: int) -> ParsedReply | None:
         key = self._key(request, number)
         if saved := self._answers.get(key):
             self._count(self._counts, "cached answers")
             self._throttle.record(None)
-            return Filled(*saved)
+            return ParsedReply(*saved)
         try:
             filled = self._ask(client, form, request)
         except Failure as error:
@@ -110,7 +110,7 @@ class ChatTeacher:
             self._throttle.record(None)
         return filled
 
-    def _ask(self, client: Client, form: Form, request: Request) -> Filled | None:
+    def _ask(self, client: Client, form: Prompt, request: Request) -> ParsedReply | None:
         """None once the run has to stop."""
         worst, attempts = self._worst_cost(request), 0
         while self._throttle.reserve(worst):
@@ -141,7 +141,7 @@ class ChatTeacher:
             if last:
                 raise error
 
-    def _request(self, query: Query) -> tuple[Form, Request]:
+    def _request(self, query: Query) -> tuple[Prompt, Request]:
         form, settings = _form(tuple(query.decisions)), self._settings
         temperature = _VOTING_TEMPERATURE if settings.votes > 1 and settings.kind == "ollama" else 0.0
         user = show(query.context)
@@ -167,8 +167,8 @@ class ChatTeacher:
 
 
 @cache
-def _form(decisions: tuple[Decision, ...]) -> Form:
-    return Form(decisions, rationale=True)
+def _form(decisions: tuple[Decision, ...]) -> Prompt:
+    return Prompt(decisions, rationale=True)
 
 
 def _size(request: Request) -> int:

@@ -5,8 +5,8 @@ from pathlib import Path
 from pydantic import Field, field_validator
 
 from victor_edge.files.config import Config
+from victor_edge.llm.clients import CLOUDS, split_name
 from victor_edge.runtime.settings import cache_folder
-from victor_edge.teachers.clients import CLOUDS, split_name
 
 LOCAL = "local"
 KINDS = (*CLOUDS, "ollama", LOCAL)

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from scipy import optimize, special
 
 from victor_edge.decisions.base import YES, Decision
-from victor_edge.runtime.embedded.linear import Floats
-from victor_edge.runtime.embedded.manifest import Calibration, Manifest
-from victor_edge.runtime.embedded.model import believe
+from victor_edge.model.linear import Floats
+from victor_edge.model.manifest import Calibration, Manifest
+from victor_edge.model.probabilities import predict_proba
 from victor_edge.training.rows import Row
 
 _LEAST_ROWS = 20
@@ -21,13 +21,13 @@ _LEAST_CHANCES = 0.2, 0.4
 """F1 peaks where a member is included from half of that F1. Far below, most that are included would be wrong."""
 
 
-class Reading(NamedTuple):
+class RowLogits(NamedTuple):
     row: Row
     linear: Floats
     network: Floats
 
 
-def calibrate(manifest: Manifest, readings: list[Reading]) -> None:
+def calibrate(manifest: Manifest, readings: list[RowLogits]) -> None:
     default = Calibration()
     for moment, entries in manifest.moments.items():
         for question, columns in manifest.columns(moment).items():
@@ -44,19 +44,19 @@ def calibrate(manifest: Manifest, readings: list[Reading]) -> None:
             )
 
 
-def include_members(manifest: Manifest, decision: Decision, readings: list[Reading], recall: float) -> None:
+def include_members(manifest: Manifest, decision: Decision, readings: list[RowLogits], recall: float) -> None:
     """A rare member is seldom likelier than not, so each is included from the chance that gives it this `recall`."""
     for name in (question.name for question in decision.headline_questions if question.member):
         needing = [
             r for r in readings if r.row.moment is decision.moment and r.row.targets.get(name, {}).get(YES, 0) > 0.5
         ]
         if len(needing) >= _LEAST_ROWS:
-            chances = [believe(manifest, decision, linear, network)[name][YES] for _, linear, network in needing]
+            chances = [predict_proba(manifest, decision, linear, network)[name][YES] for _, linear, network in needing]
             least = np.clip(np.quantile(chances, 1 - recall), *_LEAST_CHANCES)
             manifest.moments[decision.moment.name][name].least_chance = round(float(least), 2)
 
 
-def gate(manifest: Manifest, decision: Decision, readings: list[Reading], allowed_loss: float) -> float | None:
+def gate(manifest: Manifest, decision: Decision, readings: list[RowLogits], allowed_loss: float) -> float | None:
     """The lowest confidence from which the linear tier may answer, if there is one.
 
     The loss is the one that the blend expects, which is far less noisy than a count of a few changed answers.
@@ -66,7 +66,7 @@ def gate(manifest: Manifest, decision: Decision, readings: list[Reading], allowe
         return None
     confidences, losses = np.zeros((2, len(asked)))
     for index, (_, linear, network) in enumerate(asked):
-        alone, blend = believe(manifest, decision, linear), believe(manifest, decision, linear, network)
+        alone, blend = predict_proba(manifest, decision, linear), predict_proba(manifest, decision, linear, network)
         chosen = {q.name: max(q.labels, key=alone[q.name].__getitem__) for q in decision.headline_questions}
         confidences[index] = decision.confidence(alone)
         losses[index] = decision.confidence(blend) - fmean(blend[name][label] for name, label in chosen.items())

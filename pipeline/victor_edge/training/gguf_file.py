@@ -12,9 +12,9 @@ from tokenizers import Tokenizer
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 
 from victor_edge.files.atomic import replacing
-from victor_edge.runtime.embedded.encoding import START
-from victor_edge.runtime.embedded.manifest import Arrays, pack
-from victor_edge.runtime.embedded.tiers import Tiers
+from victor_edge.model.encoding import START
+from victor_edge.model.manifest import Arrays, pack
+from victor_edge.model.tiers import Tiers
 from victor_edge.training import vocabulary
 from victor_edge.training.network import SETTINGS, Network
 from victor_edge.training.student import Student

@@ -11,10 +11,10 @@ from tqdm import tqdm
 
 from victor_edge.decisions.catalog import Tool
 from victor_edge.decisions.tool_selection import ToolRequest
-from victor_edge.files.catalogs import LabelledCatalog, LabelledRequest
-from victor_edge.runtime.embedded.linear import Floats
+from victor_edge.model.linear import Floats
+from victor_edge.runtime.tools.catalog_files import LabelledCatalog, LabelledRequest
 from victor_edge.runtime.tools.index import Index, chance_of_all, chances, merged
-from victor_edge.runtime.tools.retriever import Calibration, Reading, Retriever, unit
+from victor_edge.runtime.tools.retriever import Embedding, Retriever, SelectionCalibration, unit
 
 _SHARPNESS = 15
 _BATCH = 1024
@@ -41,7 +41,7 @@ class Trial(NamedTuple):
     def met(self) -> bool:
         return set(self.needed) <= set(self.kept)
 
-    def confidence(self, calibration: Calibration) -> float:
+    def confidence(self, calibration: SelectionCalibration) -> float:
         kept = self.kept
         return chance_of_all(chances(self.scores, calibration), kept, len(kept) / self.size, calibration)
 
@@ -83,20 +83,20 @@ def trials(retriever: Retriever, labelled: LabelledCatalog, most_tools: int, cha
     return [trial(request) for request in tqdm(labelled.requests, "scoring requests", leave=False)]
 
 
-def calibrate(whole: list[Trial], chance: random.Random) -> Calibration:
+def calibrate(whole: list[Trial], chance: random.Random) -> SelectionCalibration:
     """The likeliest calibration for whether each trial is met, in its catalog and in smaller ones drawn from it."""
     drawn = [_within(trial, size, chance) for trial in whole for size in _CATALOG_SIZES if size < trial.size]
     drawn += [_made_vague(trial, chance) for trial in drawn[::_VAGUE_EVERY]]
     outcomes = [(trial, trial.met) for trial in whole + drawn]
 
-    def calibration(values: Floats) -> Calibration:
-        return Calibration(temperature=values[0], vague=values[1], clause=values[2])
+    def calibration(values: Floats) -> SelectionCalibration:
+        return SelectionCalibration(temperature=values[0], vague=values[1], clause=values[2])
 
     def surprise(values: Floats) -> float:
         tried = calibration(values)
         return -np.log([max(1e-3, abs(trial.confidence(tried) - (not met))) for trial, met in outcomes]).mean()
 
-    start = list(Calibration().model_dump().values())
+    start = list(SelectionCalibration().model_dump().values())
     bounds = [(0.01, 0.3), (0, 1.5), (0, 1)]
     return calibration(minimize(surprise, start, method="Nelder-Mead", bounds=bounds, tol=1e-3).x)
 
@@ -112,5 +112,5 @@ def _made_vague(trial: Trial, chance: random.Random) -> Trial:
     return Trial(scores, [chance.randrange(scores.shape[1])])
 
 
-def _read_tools(retriever: Retriever, tools: Iterable[Tool]) -> dict[str, Reading]:
+def _read_tools(retriever: Retriever, tools: Iterable[Tool]) -> dict[str, Embedding]:
     return {tool.name: retriever.read_tool(tool) for tool in tqdm(list(tools), "reading tools", leave=False)}

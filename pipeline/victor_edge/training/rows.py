@@ -11,7 +11,7 @@ from victor_edge.decisions import Decisions
 from victor_edge.decisions.base import Labels, Moment
 from victor_edge.decisions.text import Passage, squeeze
 from victor_edge.files.examples import read_examples
-from victor_edge.runtime.embedded.manifest import Manifest
+from victor_edge.model.manifest import Manifest
 
 
 @dataclass
@@ -44,7 +44,7 @@ def read_rows(path: Path, decisions: Decisions) -> list[Row]:
         for example in examples:
             labels = example.labels
             row.targets |= {question: {label: 1.0} for question, label in labels.items()}
-            row.targets |= {question: dict(chances) for question, chances in (example.beliefs or {}).items()}
+            row.targets |= {question: dict(chances) for question, chances in (example.probabilities or {}).items()}
             wrong = example.decision.labels(example.rejected or {})
             row.rejected |= {
                 question: label for question, label in wrong.items() if labels.get(question, label) != label

@@ -12,9 +12,9 @@ from tqdm import tqdm
 from transformers import AutoConfig
 
 from victor_edge.decisions.text import Passage
-from victor_edge.runtime.embedded.encoding import encode
-from victor_edge.runtime.embedded.linear import Floats
-from victor_edge.runtime.embedded.manifest import Manifest
+from victor_edge.model.encoding import encode
+from victor_edge.model.linear import Floats
+from victor_edge.model.manifest import Manifest
 from victor_edge.training import vocabulary
 from victor_edge.training.network import Network, pad
 from victor_edge.training.rows import Row

@@ -10,14 +10,14 @@ import torch
 from tokenizers import Tokenizer
 from transformers import PreTrainedTokenizerFast, Trainer
 
-from victor_edge.stages.recipe import TrainingRecipe
-from victor_edge.stages.runner import processes
+from victor_edge.training.distributed import processes
+from victor_edge.training.settings import TrainingRecipe
 
 _CHECKPOINTS = ".checkpoints"
 _SORTED_TOGETHER = 40
 
 
-class Private:
+class NoTelemetry:
     """Comes before a TRL trainer among a class's bases."""
 
     def _send_telemetry(self) -> None:

@@ -12,7 +12,7 @@ import gguf
 from tokenizers import Tokenizer, models
 from tokenizers.pre_tokenizers import ByteLevel
 
-from victor_edge.runtime.embedded.llama import Llama
+from victor_edge.model.llama import Llama
 
 _UNKNOWN = "[UNK]"
 # llama.cpp marks the start of a word, where WordPiece marks its continuation.

@@ -33,7 +33,7 @@ _NUDGES = {
 _BAD_JSON = "Your tool call's arguments were not valid JSON, so it was not run. Make the call again."
 
 
-class Run(TypedDict):
+class GuardedRun(TypedDict):
     """The counters of one invocation. They are in the graph's state, which outlasts an interrupt or a summary."""
 
     calls: int
@@ -45,18 +45,18 @@ class Run(TypedDict):
     """The id of the last reply whose calls are in `calls`."""
 
 
-def new_run(messages: Messages) -> Run:
-    return Run(calls=0, nudges=0, loop_warnings=0, stopped=None, counted=last_reply(messages).id)
+def new_run(messages: Messages) -> GuardedRun:
+    return GuardedRun(calls=0, nudges=0, loop_warnings=0, stopped=None, counted=last_reply(messages).id)
 
 
-def count_calls(run: Run, messages: Messages) -> Run:
+def count_calls(run: GuardedRun, messages: Messages) -> GuardedRun:
     reply = last_reply(messages)
     if reply.id == run["counted"]:
         return run
     return {**run, "calls": run["calls"] + len(work_calls([reply])), "counted": reply.id}
 
 
-def refuse_over_budget(run: Run, messages: Messages, call: ToolCall, limit: int) -> ToolMessage | None:
+def refuse_over_budget(run: GuardedRun, messages: Messages, call: ToolCall, limit: int) -> ToolMessage | None:
     """Parallel calls share no counter, so each finds its own place in the reply."""
     affordable = work_calls([last_reply(messages)])[: max(0, limit - run["calls"])]
     if any(call["id"] == other["id"] for other in affordable):
@@ -64,12 +64,12 @@ def refuse_over_budget(run: Run, messages: Messages, call: ToolCall, limit: int)
     return refusal(call, f"the budget of {limit} tool calls is spent.")
 
 
-def stop(run: Run, reason: str, text: str) -> Update:
+def stop(run: GuardedRun, reason: str, text: str) -> Update:
     message = noted(AIMessage(text), added="stop")
     return {"edge_run": run | {"stopped": reason}, "messages": [message], "jump_to": "end"}
 
 
-def guard_loop(advisor: Advisor, options: Options, run: Run, messages: Messages) -> Update:
+def guard_loop(advisor: Advisor, options: Options, run: GuardedRun, messages: Messages) -> Update:
     """Warns first. The model's word alone never ends a run: the last step must also have been made before."""
     turn = this_turn(messages)
     if not (taken := steps(turn)):
@@ -87,7 +87,7 @@ def guard_loop(advisor: Advisor, options: Options, run: Run, messages: Messages)
     return halt if _repeats(recent) > 1 else {}
 
 
-def nudge(advisor: Advisor, options: Options, run: Run, messages: Messages) -> Update:
+def nudge(advisor: Advisor, options: Options, run: GuardedRun, messages: Messages) -> Update:
     reply = messages[-1]
     if not isinstance(reply, AIMessage) or reply.tool_calls or run["nudges"] >= options.max_nudges:
         return {}

@@ -23,10 +23,10 @@ from victor_edge.budget import Outcome, append_outcome
 from victor_edge.files import InputError
 from victor_edge.hosts.langchain import guards, repair, selection
 from victor_edge.hosts.langchain.advisor import Advisor
-from victor_edge.hosts.langchain.guards import Run, Update
+from victor_edge.hosts.langchain.guards import GuardedRun, Update
 from victor_edge.hosts.langchain.messages import noted, refusal
 from victor_edge.hosts.langchain.options import Options
-from victor_edge.hosts.langchain.retry import Retries, failed, safe_to_repeat
+from victor_edge.hosts.langchain.retry import RetryPolicy, failed, safe_to_repeat
 from victor_edge.runtime.provider import logger
 from victor_edge.runtime.tools import ASK_TOOL
 
@@ -35,7 +35,7 @@ T = TypeVar("T")
 
 
 class EdgeState(AgentState):
-    edge_run: NotRequired[Annotated[Run, OmitFromInput]]
+    edge_run: NotRequired[Annotated[GuardedRun, OmitFromInput]]
 
 
 def _safely(step: Callable[P, T]) -> Callable[P, T | None]:
@@ -84,7 +84,7 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
     def before_model(self, state: EdgeState, runtime: Any) -> Update:
         run = self._counted(state)
         if self.call_limit is not None and run["calls"] > self.call_limit:
-            spent: Run = {**run, "calls": self.call_limit}
+            spent: GuardedRun = {**run, "calls": self.call_limit}
             return guards.stop(spent, "budget", f"Stopped: the budget of {self.call_limit} tool calls is spent.")
         guard = _safely(guards.guard_loop)
         update = guard(self._advisor(), self.options, run, state["messages"]) if self.options.guard_loops else None
@@ -145,11 +145,11 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
     def _advisor(self) -> Advisor:
         return Advisor(self.edge, self.options.shadow)
 
-    def _counted(self, state: EdgeState) -> Run:
+    def _counted(self, state: EdgeState) -> GuardedRun:
         return guards.count_calls(_run(state), state["messages"])
 
-    def _retries(self, safe: bool | None) -> Retries | None:
-        return Retries(self._advisor(), self.options) if safe else None
+    def _retries(self, safe: bool | None) -> RetryPolicy | None:
+        return RetryPolicy(self._advisor(), self.options) if safe else None
 
     def _narrow(self, request: ModelRequest) -> tuple[ModelRequest, dict[str, Any]]:
         wanted = self.options.filter_tools and request.tools
@@ -163,7 +163,7 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
         result = [noted(mended, **note) if note else mended, *response.result[1:]]
         return ModelResponse(result, response.structured_response)
 
-    def _admit(self, request: ToolCallRequest) -> tuple[ToolMessage | None, list[str], Retries | None]:
+    def _admit(self, request: ToolCallRequest) -> tuple[ToolMessage | None, list[str], RetryPolicy | None]:
         """Our answer in the tool's place, if any; what is wrong with the call; and its retries."""
         call, state = request.tool_call, request.state
         if call["name"] == ASK_TOOL and not request.tool:
@@ -178,7 +178,7 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
         return None, [], self._retries(_safely(safe_to_repeat)(request.tool, self.options))
 
 
-def _run(state: Mapping[str, Any]) -> Run:
+def _run(state: Mapping[str, Any]) -> GuardedRun:
     """Earlier middleware may have jumped past `before_agent`."""
     return state.get("edge_run") or guards.new_run([])
 
@@ -195,7 +195,7 @@ def _explained(result: Any, request: ToolCallRequest, problems: list[str]) -> An
     return result
 
 
-def _retrying(attempt: Callable[[], T], retries: Retries | None) -> T:
+def _retrying(attempt: Callable[[], T], retries: RetryPolicy | None) -> T:
     while True:
         try:
             if (seconds := _pause(retries, result := attempt())) is None:
@@ -206,7 +206,7 @@ def _retrying(attempt: Callable[[], T], retries: Retries | None) -> T:
         time.sleep(seconds)
 
 
-async def _aretrying(attempt: Callable[[], Awaitable[T]], retries: Retries | None) -> T:
+async def _aretrying(attempt: Callable[[], Awaitable[T]], retries: RetryPolicy | None) -> T:
     while True:
         try:
             result = await attempt()
@@ -219,5 +219,5 @@ async def _aretrying(attempt: Callable[[], Awaitable[T]], retries: Retries | Non
 
 
 @_safely
-def _pause(retries: Retries | None, outcome: Any) -> float | None:
+def _pause(retries: RetryPolicy | None, outcome: Any) -> float | None:
     return retries.pause(outcome) if retries and failed(outcome) else None

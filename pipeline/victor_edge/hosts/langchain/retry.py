@@ -12,7 +12,7 @@ from victor_edge.decisions.names import fold
 from victor_edge.decisions.text import ends
 from victor_edge.hosts.langchain.advisor import Advisor
 from victor_edge.hosts.langchain.options import Options
-from victor_edge.teachers.clients.failures import retry_after
+from victor_edge.llm.clients.failures import retry_after
 
 _SAFE_MARKS = {"idempotent", "idempotenthint", "readonlyhint"}
 _ASKED_WAIT = re.compile(r"(?:retry.after|(?:try again|retry) (?:in|after))\W{0,3}((?:\d[\d.]* ?[a-z]* ?){1,3})", re.I)
@@ -37,7 +37,7 @@ def failed(outcome: object) -> bool:
     return isinstance(outcome, Exception) and not isinstance(outcome, GraphBubbleUp)  # An interrupt is no failure.
 
 
-class Retries:
+class RetryPolicy:
     """Those of one call."""
 
     def __init__(self, advisor: Advisor, options: Options) -> None:

@@ -10,8 +10,8 @@ from victor.config.tool_selection_access import is_semantic_tool_selection_enabl
 
 from victor_edge.budget import BudgetSignalReader
 from victor_edge.decisions.names import explain
-from victor_edge.hosts.victor.contexts import COUNTERPARTS
-from victor_edge.hosts.victor.finding import Finding, State
+from victor_edge.decisions.victor import COUNTERPARTS
+from victor_edge.hosts.victor.finding import Check, State
 from victor_edge.hosts.victor.limits import explicit_budget, turn_limits
 from victor_edge.hosts.victor.settings import budget_settings, edge_settings
 from victor_edge.hosts.victor.wiring import SETTINGS_FILE, STOCK_LIMITS, why_off
@@ -21,7 +21,7 @@ TESTED_SERIES = "0.17"
 _ASKED_BY_CHAT = ("stage_detection", "task_completion")
 
 
-def findings() -> Iterator[Finding]:
+def findings() -> Iterator[Check]:
     checks: dict[str, Callable[[], tuple[State, str]]] = {
         "victor": _victor,
         "plug-in": _plug_in,
@@ -31,9 +31,9 @@ def findings() -> Iterator[Finding]:
     }
     for part, check in checks.items():
         try:
-            yield Finding(part, *check())
+            yield Check(part, *check())
         except Exception as error:
-            yield Finding(part, "broken", explain(error))
+            yield Check(part, "broken", explain(error))
 
 
 def _victor() -> tuple[State, str]:

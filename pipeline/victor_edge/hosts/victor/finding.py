@@ -6,7 +6,7 @@ State = Literal["ok", "off", "broken"]
 """`off` is a choice or a default. `broken` was asked for and does not work."""
 
 
-class Finding(NamedTuple):
+class Check(NamedTuple):
     part: str
     state: State
     detail: str

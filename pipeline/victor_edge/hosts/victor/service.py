@@ -13,7 +13,7 @@ from victor.core.feature_flags import FeatureFlag, is_feature_enabled
 
 from victor_edge import DecisionResult, EdgeModelProvider
 from victor_edge.decisions.names import explain
-from victor_edge.hosts.victor.contexts import COUNTERPARTS, Query, to_fields, to_query
+from victor_edge.decisions.victor import COUNTERPARTS, VictorQuery, to_fields, to_query
 
 logger = logging.getLogger("victor_edge")
 
@@ -29,7 +29,7 @@ def is_allowed() -> bool:
 class _Request(NamedTuple):
     victor_type: str
     context: Any
-    query: Query | None
+    query: VictorQuery | None
     abstention: VictorResult
 
 

@@ -1,10 +1,10 @@
 """Example lines, such as an earlier `collect` or a user wrote."""
 
+from victor_edge.decision_log.records import is_log_record
 from victor_edge.decisions.names import fold
 from victor_edge.files.examples import parse_example
 from victor_edge.files.redaction import redact_json
 from victor_edge.logs.log import Log, Record
-from victor_edge.runtime.log import is_log_record
 
 
 def recognises(record: Record) -> bool:

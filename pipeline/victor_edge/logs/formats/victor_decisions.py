@@ -5,8 +5,8 @@ import re
 from typing import Any
 
 from victor_edge.decisions.base import Decision, Output
+from victor_edge.decisions.victor import COUNTERPARTS
 from victor_edge.files.examples import Example
-from victor_edge.hosts.victor.contexts import COUNTERPARTS
 from victor_edge.logs.log import Log, Record
 
 _ENUM = re.compile(r"<\w{1,50}\.\w{1,50}: ('[\w-]{0,50}')>")

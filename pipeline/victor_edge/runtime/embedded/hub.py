@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from victor_edge.files.atomic import replacing, write_text
 from victor_edge.files.checksums import SUMS, parse_sum, sha256
-from victor_edge.runtime.backend import ModelUnavailable
+from victor_edge.model import ModelUnavailable
 from victor_edge.runtime.settings import cache_folder
 
 REPOSITORY = re.compile(r"\w[\w.-]*/\w[\w.-]*", re.ASCII)

@@ -8,8 +8,8 @@ from threading import Thread
 from typing import TYPE_CHECKING, Any, TypedDict
 
 from victor_edge.decisions.catalog import name_of
-from victor_edge.runtime.limits import has_own_cap
-from victor_edge.runtime.result import DecisionResult
+from victor_edge.decisions.result import DecisionResult
+from victor_edge.runtime.answer_caps import has_own_cap
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
 from victor_edge.runtime.tools.asking import ASK_TOOL, listed, with_ask_tool
 from victor_edge.runtime.tools.cost import cost_little, count_tokens

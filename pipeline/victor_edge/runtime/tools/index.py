@@ -6,8 +6,8 @@ from collections.abc import Collection, Mapping
 
 import numpy as np
 
-from victor_edge.runtime.embedded.linear import Floats
-from victor_edge.runtime.tools.retriever import Calibration, Reading, as_floats
+from victor_edge.model.linear import Floats
+from victor_edge.runtime.tools.retriever import Embedding, SelectionCalibration, as_floats
 from victor_edge.runtime.tools.usage import Toolset, usage_for
 
 # Beside a cosine with a weight of one.
@@ -20,18 +20,18 @@ _K1, _B = 1.2, 0.75
 
 
 class Index:
-    def __init__(self, tools: Mapping[str, Reading], toolsets: Collection[Toolset] = ()) -> None:
+    def __init__(self, tools: Mapping[str, Embedding], toolsets: Collection[Toolset] = ()) -> None:
         self.names = list(tools)
         self.usage = usage_for(self.names, toolsets)
         self._vectors = np.stack([tool.vector for tool in tools.values()])
         self._tokens = [tool.tokens for tool in tools.values()]
         self._words = _bm25(list(tools.values()))
 
-    def scores(self, request: list[Reading]) -> Floats:
+    def scores(self, request: list[Embedding]) -> Floats:
         """A row for the whole request and one for each clause; a column for each tool."""
         return np.stack([self._against(reading) for reading in request])
 
-    def _against(self, reading: Reading) -> Floats:
+    def _against(self, reading: Embedding) -> Floats:
         scores = np.vecdot(self._vectors, reading.vector)
         for stem in reading.stems.keys() & self._words.keys():
             tools, weights = self._words[stem]
@@ -52,20 +52,20 @@ def merged(scores: Floats) -> Floats:
     return (scores + _CLAUSE_LIFT * (best[0] - best)).max(axis=0)
 
 
-def chances(scores: Floats, calibration: Calibration) -> Floats:
+def chances(scores: Floats, calibration: SelectionCalibration) -> Floats:
     """The chance that a row points at each tool. What its chances leave to one is the chance that it is vague."""
     logits = np.pad(scores, ((0, 0), (0, 1)), constant_values=calibration.vague) / calibration.temperature
     odds = np.exp(logits - logits.max(axis=1, keepdims=True))
     return odds[:, :-1] / odds.sum(axis=1, keepdims=True)
 
 
-def chance_of_all(chance: Floats, kept: list[int], vague_is_met: float, calibration: Calibration) -> float:
+def chance_of_all(chance: Floats, kept: list[int], vague_is_met: float, calibration: SelectionCalibration) -> float:
     """That the `kept` tools meet every need of a request, given how often they meet a vague one."""
     met = np.clip(chance[:, kept].sum(axis=1) + (1 - chance.sum(axis=1)) * vague_is_met, 0, 1)
     return float(met[0] * np.prod(1 - calibration.clause * (1 - met[1:])))
 
 
-def _bm25(tools: list[Reading]) -> dict[str, tuple[np.ndarray, Floats]]:
+def _bm25(tools: list[Embedding]) -> dict[str, tuple[np.ndarray, Floats]]:
     """For each stem, the tools that have it and its weight in each. A stem that only one tool has weighs about one."""
     usual_length = max(1, sum(tool.stems.total() for tool in tools)) / len(tools)
     postings: dict[str, dict[int, float]] = defaultdict(dict)

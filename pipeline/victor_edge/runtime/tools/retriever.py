@@ -14,9 +14,9 @@ from pydantic import BaseModel, ConfigDict, Field
 from victor_edge.decisions.catalog import Tool
 from victor_edge.decisions.text import squeeze
 from victor_edge.decisions.tool_selection import FILLERS, spaced, stems
-from victor_edge.runtime.backend import ModelUnavailable
-from victor_edge.runtime.embedded.linear import Floats
-from victor_edge.runtime.embedded.llama import Llama
+from victor_edge.model import ModelUnavailable
+from victor_edge.model.linear import Floats
+from victor_edge.model.llama import Llama
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.runtime.tools.usage import Toolset
 
@@ -36,7 +36,7 @@ _BYTE_SCALE = 256
 _CLAUSE_BREAK = re.compile(r"(?<=[.?!;])\s+|\n+|\s+(?=(?:and|also|then|plus|as well as|along with)\b)", re.I)
 
 
-class Calibration(BaseModel):
+class SelectionCalibration(BaseModel):
     temperature: float = 0.05
     vague: float = 0.5
     """The score of the option that the request points at no tool."""
@@ -50,11 +50,11 @@ class Learned(BaseModel):
     format_version: int = FORMAT_VERSION
     adapter: bytes = b""
     """A square float16 matrix that each pooled vector is multiplied by."""
-    calibration: Calibration = Field(default_factory=Calibration)
+    calibration: SelectionCalibration = Field(default_factory=SelectionCalibration)
     toolsets: dict[str, Toolset] = Field(default_factory=dict)
 
 
-class Reading(NamedTuple):
+class Embedding(NamedTuple):
     """A tool, a request or a clause, in the three forms in which they are compared."""
 
     vector: Floats
@@ -74,7 +74,7 @@ class Retriever:
         self._frame = self._llama.tokenize("", framed=True)
         self._fillers = {*self._frame, *self._llama.tokenize(" ".join([*FILLERS, *string.punctuation]))}
 
-    def read_tool(self, tool: Tool) -> Reading:
+    def read_tool(self, tool: Tool) -> Embedding:
         name, description = spaced(tool.name[:200]), tool.description[:1000]
         arguments = ", ".join(spaced(str(argument)[:50]) for argument in tool.arguments[:8])
         ids = self._ids(f"{name}: {description[:400]}")[:_TOOL_TOKENS]
@@ -83,10 +83,10 @@ class Retriever:
         # A long description drowns the name, so that is read again alone.
         return whole._replace(vector=unit(whole.vector + _NAME_WEIGHT * self.read_whole(name).vector))
 
-    def read_whole(self, text: str) -> Reading:
+    def read_whole(self, text: str) -> Embedding:
         return self._read(text, self._ids(text)[:_TEXT_TOKENS])
 
-    def read_request(self, text: str) -> list[Reading]:
+    def read_request(self, text: str) -> list[Embedding]:
         """The whole request, then its clauses if it has several: each may need a tool of its own."""
         pieces = _CLAUSE_BREAK.split(text)
         tokens = _within_budget([self._ids(piece) for piece in pieces])
@@ -112,17 +112,17 @@ class Retriever:
     def _states(self, ids: list[int]) -> Floats:
         return self._llama.states([self._frame[0], *ids, self._frame[-1]])
 
-    def _read(self, text: str, ids: list[int]) -> Reading:
+    def _read(self, text: str, ids: list[int]) -> Embedding:
         return self._reading(text, ids, self._states(ids))
 
-    def _reading(self, text: str, ids: list[int], states: Floats) -> Reading:
+    def _reading(self, text: str, ids: list[int], states: Floats) -> Embedding:
         """`states` has one more row at each end than there are `ids`."""
         vector = states.mean(axis=0)
         # vecdot, unlike a matrix product, never wakes BLAS's threads, which would spin against llama.cpp's.
         vector = vector if self._adapter is None else np.vecdot(self._adapter, vector)
         meaningful = [row for row, token in enumerate(ids, 1) if token not in self._fillers] or [0]
         tokens = np.clip(np.rint(unit(states[meaningful]) * _BYTE_SCALE), -127, 127).astype(np.int8)
-        return Reading(unit(vector), tokens, Counter(stems(text)))
+        return Embedding(unit(vector), tokens, Counter(stems(text)))
 
 
 def unit(vectors: Floats) -> Floats:

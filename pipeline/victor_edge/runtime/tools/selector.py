@@ -12,11 +12,11 @@ from cachetools import LRUCache
 
 from victor_edge.decisions.catalog import MAX_TOOLS, Tool
 from victor_edge.decisions.tool_selection import ToolChoice, ToolRequest
+from victor_edge.runtime.answer_caps import capped, has_own_cap
 from victor_edge.runtime.embedded.worker import Worker, default_threads
-from victor_edge.runtime.limits import capped, has_own_cap
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS, EdgeSettings
 from victor_edge.runtime.tools.index import Index, chance_of_all, chances, merged
-from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Reading, Retriever
+from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Embedding, Retriever
 
 _MOST_CATALOGS = 32
 _MOST_EXTRA = 12
@@ -36,7 +36,7 @@ class ToolSelector:
         self._settings = settings
         self._worker = Worker()
         self._loaded: Retriever | None = None
-        self._readings: LRUCache[_ToolKey, Reading] = LRUCache(MAX_TOOLS)
+        self._readings: LRUCache[_ToolKey, Embedding] = LRUCache(MAX_TOOLS)
         self._indexes: dict[_CatalogKey, Future[Index]] = {}
 
     def rank(self, request: ToolRequest, deadline: float) -> ToolChoice:
@@ -84,7 +84,7 @@ class ToolSelector:
             self._indexes.pop(key, None)
             index.set_exception(error)
 
-    def _read(self, key: _ToolKey, tool: Tool) -> Reading:
+    def _read(self, key: _ToolKey, tool: Tool) -> Embedding:
         return self._readings.get(key) or self._readings.setdefault(key, self._retriever.read_tool(tool))
 
     def _choose(self, index: Index, request: ToolRequest) -> ToolChoice:

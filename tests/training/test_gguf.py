@@ -12,13 +12,13 @@ from transformers import AutoModel, AutoTokenizer
 
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.text import squeeze
-from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS, START, encode
+from victor_edge.model.encoding import CONTEXT_TOKENS, START, encode
+from victor_edge.model.tiers import Tiers
 from victor_edge.runtime.embedded.location import SHIPPED
-from victor_edge.runtime.embedded.tiers import Tiers
-from victor_edge.training.cutting import cut
 from victor_edge.training.gguf_file import read_gguf, write_gguf
 from victor_edge.training.network import pad
-from victor_edge.training.rounding import q4_0, unsettle
+from victor_edge.training.prune import cut
+from victor_edge.training.qat import dither, q4_0
 from victor_edge.training.rows import read_rows
 from victor_edge.training.student import Student
 
@@ -147,7 +147,7 @@ def test_unsettled_weights_differ_but_round_to_the_same():
     network = read_gguf(SHIPPED)[0].network
     weight = next(layer.weight for layer in network.modules() if isinstance(layer, torch.nn.Linear))
     stored = weight.detach().clone()
-    unsettle(network)
+    dither(network)
     assert (weight != stored).float().mean() > 0.9
     assert torch.equal(q4_0(weight), stored)
 

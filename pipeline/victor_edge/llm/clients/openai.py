@@ -5,13 +5,13 @@ from typing import Any
 
 import openai
 
-from victor_edge.teachers.clients import Reply, Request
-from victor_edge.teachers.clients.failures import Refused, from_status, from_transport, reading_reply
+from victor_edge.llm.clients import Reply, Request
+from victor_edge.llm.clients.failures import Refused, from_status, from_transport, reading_reply
 
 _LIMIT, _OLDER_LIMIT = "max_completion_tokens", "max_tokens"
 
 
-class Client:
+class OpenAIClient:
     def __init__(self, base_url: str | None) -> None:
         key = os.environ.get("OPENAI_API_KEY")
         if not (key or base_url):

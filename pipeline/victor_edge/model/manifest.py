@@ -13,7 +13,7 @@ from pydantic import BaseModel, Field
 
 from victor_edge.decisions.base import Decision
 from victor_edge.decisions.custom import Declaration
-from victor_edge.runtime.backend import ModelUnavailable
+from victor_edge.model import ModelUnavailable
 
 FORMAT_VERSION = 1
 MANIFEST_KEY, ARRAYS_KEY = "victor_edge.manifest", "victor_edge.arrays"

@@ -8,7 +8,7 @@ from filelock import FileLock
 from hypothesis import given
 from hypothesis import strategies as st
 
-from victor_edge.runtime.log import host_agrees, log_examples, read_records
+from victor_edge.decision_log.records import host_agrees, log_examples, read_records
 
 ERROR = "ERROR_CLASSIFICATION"
 KEY = "sk-" + "Ab1" * 12

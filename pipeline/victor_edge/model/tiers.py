@@ -5,10 +5,10 @@ from pathlib import Path
 import numpy as np
 
 from victor_edge.decisions.text import Passage
-from victor_edge.runtime.embedded.encoding import encode
-from victor_edge.runtime.embedded.linear import Floats, Linear
-from victor_edge.runtime.embedded.llama import Llama
-from victor_edge.runtime.embedded.manifest import unpack
+from victor_edge.model.encoding import encode
+from victor_edge.model.linear import Floats, Linear
+from victor_edge.model.llama import Llama
+from victor_edge.model.manifest import unpack
 
 
 class Tiers:

@@ -2,11 +2,11 @@
 
 import anthropic
 
-from victor_edge.teachers.clients import Reply, Request
-from victor_edge.teachers.clients.failures import Refused, from_status, from_transport, reading_reply
+from victor_edge.llm.clients import Reply, Request
+from victor_edge.llm.clients.failures import Refused, from_status, from_transport, reading_reply
 
 
-class Client:
+class AnthropicClient:
     def __init__(self, base_url: str | None) -> None:
         try:
             self._sdk = anthropic.Anthropic(base_url=base_url, max_retries=0)

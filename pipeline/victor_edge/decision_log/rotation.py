@@ -18,7 +18,7 @@ _LOCK_SECONDS = 5
 
 
 @dataclass(frozen=True)
-class Journal:
+class RotatingFile:
     path: Path
     signature: bytes
     """How every line starts. A file that starts otherwise is somebody else's, and is left alone."""

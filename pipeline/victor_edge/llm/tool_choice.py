@@ -5,8 +5,8 @@ import math
 from victor_edge.decisions.base import Decision
 from victor_edge.decisions.tool_selection import ToolChoice, ToolRequest
 from victor_edge.files.redaction import redact
-from victor_edge.teachers.clients import Reply
-from victor_edge.teachers.prompt import CONFIDENCE, PREAMBLE, object_schema, read_object, show, stated_confidence
+from victor_edge.llm.clients import Reply
+from victor_edge.llm.prompt import CONFIDENCE, PREAMBLE, object_schema, read_object, show, stated_confidence
 
 _MOST_SHOWN = 64
 _MOST_CHOSEN = 8

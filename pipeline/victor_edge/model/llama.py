@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from victor_edge.runtime.backend import ModelUnavailable
-from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS
+from victor_edge.model import ModelUnavailable
+from victor_edge.model.encoding import CONTEXT_TOKENS
 
 try:
     import llama_cpp

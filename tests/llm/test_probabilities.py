@@ -6,39 +6,39 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from victor_edge.decisions import BUILT_IN
-from victor_edge.teachers.beliefs import from_logprobs
-from victor_edge.teachers.clients import Token
-from victor_edge.teachers.prompt import Form
+from victor_edge.llm.clients import Token
+from victor_edge.llm.probabilities import from_logprobs
+from victor_edge.llm.prompt import Prompt
 
 
 def weigh(decision, *pieces):
     """A piece is a text, or the chances at one place, with the written token first."""
     places = [{piece: 1, "~": 1e-12} if isinstance(piece, str) else piece for piece in pieces]
     tokens = [Token(next(iter(place)), {text: math.log(p) for text, p in place.items()}) for place in places]
-    return from_logprobs(Form([BUILT_IN[decision]]), tokens)
+    return from_logprobs(Prompt([BUILT_IN[decision]]), tokens)
 
 
 def test_labels_that_share_a_token_are_told_apart_at_the_next():
     first = {"re": 0.4, "finish": 0.05, "prompt": 0.05, "The": 0.5}
-    beliefs = weigh("CONTINUATION_ACTION", '{"action": "', first, {"turn": 0.75, "quest": 0.25}, '_to_user"}')
+    probabilities = weigh("CONTINUATION_ACTION", '{"action": "', first, {"turn": 0.75, "quest": 0.25}, '_to_user"}')
     expected = {"return_to_user": 0.6, "request_summary": 0.2, "finish": 0.1, "prompt_tool_call": 0.1}
-    assert beliefs["action"] == pytest.approx(expected)
+    assert probabilities["action"] == pytest.approx(expected)
 
 
 def test_a_label_that_only_the_schema_forced_is_not_believed():
-    beliefs = weigh("ERROR_CLASSIFICATION", '{"error_type":"', {"permanent": 1e-6, "Sorry": 0.9, "I": 0.01}, '"}')
-    assert beliefs["error_type"]["permanent"] == pytest.approx(1 / 3)
+    probabilities = weigh("ERROR_CLASSIFICATION", '{"error_type":"', {"permanent": 1e-6, "Sorry": 0.9, "I": 0.01}, '"}')
+    assert probabilities["error_type"]["permanent"] == pytest.approx(1 / 3)
 
 
 def test_a_token_may_hold_the_space_before_its_value():
-    beliefs = weigh("TOOL_NECESSITY", '{"requires_tools":', {" true": 0.6, " false": 0.3, "false": 0.1}, "}")
-    assert beliefs["requires_tools"] == pytest.approx({"true": 0.6, "false": 0.4})
+    probabilities = weigh("TOOL_NECESSITY", '{"requires_tools":', {" true": 0.6, " false": 0.3, "false": 0.1}, "}")
+    assert probabilities["requires_tools"] == pytest.approx({"true": 0.6, "false": 0.4})
 
 
 def test_a_tied_headline_follows_its_field():
     first = {"working": 0.5, "done": 0.3, "st": 0.1, "final": 0.1}
-    beliefs = weigh("COMPLETION_DETECTION", '{"phase":"', first, '"}')
-    assert beliefs["is_complete"] == pytest.approx({"true": 0.3, "false": 0.7})
+    probabilities = weigh("COMPLETION_DETECTION", '{"phase":"', first, '"}')
+    assert probabilities["is_complete"] == pytest.approx({"true": 0.3, "false": 0.7})
 
 
 def test_tokens_that_do_not_spell_the_answer_give_no_beliefs():

@@ -9,8 +9,8 @@ from tokenizers import Tokenizer
 from transformers import AutoModel, AutoTokenizer, BertModel
 
 from victor_edge.files import InputError
-from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS, MARKERS, START
-from victor_edge.runtime.embedded.manifest import Manifest
+from victor_edge.model.encoding import CONTEXT_TOKENS, MARKERS, START
+from victor_edge.model.manifest import Manifest
 from victor_edge.training import vocabulary
 from victor_edge.training.network import BACKBONES, SETTINGS, Network
 from victor_edge.training.student import Student

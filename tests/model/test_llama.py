@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from victor_edge.decisions.text import Passage
-from victor_edge.runtime.embedded.encoding import CONTEXT_TOKENS, encode
+from victor_edge.model.encoding import CONTEXT_TOKENS, encode
+from victor_edge.model.tiers import Tiers
 from victor_edge.runtime.embedded.location import SHIPPED
-from victor_edge.runtime.embedded.tiers import Tiers
 
 
 @pytest.fixture(scope="module")

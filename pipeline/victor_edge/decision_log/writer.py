@@ -16,16 +16,16 @@ from weakref import WeakSet
 
 from pydantic import BaseModel
 
+from victor_edge.decision_log.records import FORMAT, FORMAT_VERSION, Record, digest, parse_records
+from victor_edge.decision_log.rotation import RotatingFile
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.decisions.base import Context
 from victor_edge.decisions.catalog import Tool
+from victor_edge.decisions.result import DecisionResult
 from victor_edge.decisions.text import ends
 from victor_edge.files.examples import parse_example
 from victor_edge.files.lines import read_lines
 from victor_edge.files.redaction import redact_json
-from victor_edge.runtime.journal import Journal
-from victor_edge.runtime.log import FORMAT, FORMAT_VERSION, Record, digest, parse_records
-from victor_edge.runtime.result import DecisionResult
 
 _KEPT_CHARS = 1000
 """Of each end of a text: about twice what the model reads."""
@@ -35,13 +35,13 @@ _PAUSE_SECONDS = 0.02
 _SIGNATURE = f'{{"format": "{FORMAT}", "kind": "'.encode()
 
 
-class Recorder:
+class LogWriter:
     """Only `correct` and `flush` touch the disk on the caller's thread, and only `correct` raises."""
 
     def __init__(self, path: Path, max_mb: float = math.inf, warn: Callable[[str], object] = str) -> None:
         self.path = path.expanduser().resolve()
-        self._journal = Journal(self.path, _SIGNATURE, _SIGNATURE + b"correction", max_mb * 1e6)
-        self._journal.check()
+        self._file = RotatingFile(self.path, _SIGNATURE, _SIGNATURE + b"correction", max_mb * 1e6)
+        self._file.check()
         self._warn = warn
         self._start()
         _RECORDERS.add(self)
@@ -76,13 +76,13 @@ class Recorder:
             example.decision.labels(example.output)
             example.decision.answer(**example.decision.default | example.output)
         kept = {key: record[key] for key in ("decision_type", "group", "input", "answer")}
-        self._journal.append([_line("correction", decision_id, time.time(), kept | {"output": example.output})])
+        self._file.append([_line("correction", decision_id, time.time(), kept | {"output": example.output})])
 
     def flush(self) -> None:
         try:
             with self._flushing:
                 if lines := [_line(*self._waiting.popleft()) for _ in range(len(self._waiting))]:
-                    self._journal.append(lines)
+                    self._file.append(lines)
         except Exception as error:
             self._warn(f"a record was not logged: {error}")
 
@@ -113,18 +113,18 @@ class Recorder:
         return next((r for _, r in parse_records(lines) if r["id"] == decision_id and "answer" in r), None)
 
 
-_RECORDERS: WeakSet[Recorder] = WeakSet()
+_RECORDERS: WeakSet[LogWriter] = WeakSet()
 
 
-def _on_all(action: Callable[[Recorder], None]) -> None:
+def _on_all(action: Callable[[LogWriter], None]) -> None:
     for recorder in list(_RECORDERS):
         action(recorder)
 
 
-atexit.register(_on_all, Recorder.flush)
+atexit.register(_on_all, LogWriter.flush)
 if hasattr(os, "register_at_fork"):
     # The waiting records are the parent's to write, and its locks may be held.
-    os.register_at_fork(after_in_child=lambda: _on_all(Recorder._start))
+    os.register_at_fork(after_in_child=lambda: _on_all(LogWriter._start))
 
 
 def _excerpt(value: Any, chars: int) -> Any:

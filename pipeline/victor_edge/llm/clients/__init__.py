@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Protocol
 
 from victor_edge.decisions.names import resolve
 from victor_edge.extras import missing_extra
-from victor_edge.teachers.clients.failures import Refused
+from victor_edge.llm.clients.failures import Refused
 
 CLOUDS = ("anthropic", "openai")
 
@@ -53,10 +53,13 @@ def split_name(name: str, kinds: Sequence[str]) -> tuple[str, str]:
     return resolve("kind of model", kind, kinds), model.strip()
 
 
+_CLASSES = {"anthropic": "AnthropicClient", "ollama": "OllamaClient", "openai": "OpenAIClient"}
+
+
 def connect(kind: str, base_url: str | None) -> Any:
     """The `Client` of that kind. It sends nothing yet. Raises Refused if its SDK or its key is missing."""
     try:
         module = import_module(f"{__name__}.{kind}")
     except ModuleNotFoundError as error:
         raise Refused(missing_extra(error, "teachers")) from None
-    return module.Client(base_url)
+    return getattr(module, _CLASSES[kind])(base_url)

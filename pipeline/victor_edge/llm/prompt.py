@@ -8,8 +8,8 @@ from victor_edge.decisions.base import NO, YES, Context, Decision, Labels, Quest
 from victor_edge.decisions.names import explain
 from victor_edge.decisions.text import ends, unfenced
 from victor_edge.files.redaction import redact_json
-from victor_edge.teachers.clients import Reply
-from victor_edge.teachers.clients.failures import Unusable
+from victor_edge.llm.clients import Reply
+from victor_edge.llm.clients.failures import Unusable
 
 CONTEXT_CHARS = 6000
 """With the instructions, this fits the 4,096 tokens past which Ollama cuts a prompt without a word."""
@@ -23,14 +23,14 @@ _RATIONALE = "One short sentence with the evidence that decides the labels. Writ
 CONFIDENCE = "The chance, from 0 to 1, that your answer is right."
 
 
-class Filled(NamedTuple):
+class ParsedReply(NamedTuple):
     labels: Labels
     rationale: str | None = None
     confidence: float = 0.0
     """As the model states it."""
 
 
-class Form:
+class Prompt:
     """The fields that a model fills in for some decisions about one moment."""
 
     def __init__(self, decisions: Sequence[Decision], rationale: bool = False, confidence: bool = False) -> None:
@@ -54,7 +54,7 @@ class Form:
         """The length of the longest answer, without a rationale."""
         return len(json.dumps({q.name: max(q.labels, key=len) for q in self.questions}))
 
-    def read(self, reply: Reply) -> Filled:
+    def read(self, reply: Reply) -> ParsedReply:
         """Raises Unusable. Some servers ignore the schema, so nothing is taken on trust."""
         answer = read_object(reply, self.schema)
         labels: Labels = {}
@@ -66,7 +66,7 @@ class Form:
         except ValueError as error:
             raise Unusable(f"the answer is invalid: {explain(error)}") from None
         rationale = " ".join(answer[self._rationale].split()) if self._rationale else None
-        return Filled(labels, rationale or None, stated_confidence(answer))
+        return ParsedReply(labels, rationale or None, stated_confidence(answer))
 
 
 def object_schema(properties: dict[str, Any]) -> dict[str, Any]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 from victor_edge.decisions import BUILT_IN, DecisionType
-from victor_edge.runtime.result import DecisionResult
+from victor_edge.decisions.result import DecisionResult
 
 
 class Counterpart(NamedTuple):
@@ -37,12 +37,12 @@ _CORE_TOOLS = {"read", "write", "edit", "shell", "ls"}
 """Victor keeps these whatever we say."""
 
 
-class Query(NamedTuple):
+class VictorQuery(NamedTuple):
     decision: DecisionType
     context: dict[str, Any]
 
 
-def to_query(victor_type: str, given: object) -> Query | None:
+def to_query(victor_type: str, given: object) -> VictorQuery | None:
     """None for a type that is Victor's alone, and for a context with no text, which Victor often sends."""
     if victor_type not in COUNTERPARTS or not isinstance(given, Mapping):
         return None
@@ -54,7 +54,7 @@ def to_query(victor_type: str, given: object) -> Query | None:
         return _stage_query(_names(text))
     moment = BUILT_IN[decision].moment
     shared = {key: given[key] for key in moment.context.model_fields if key in given}
-    return Query(decision, shared | {moment.main_field: text})
+    return VictorQuery(decision, shared | {moment.main_field: text})
 
 
 def to_fields(result: DecisionResult, given: Mapping[str, Any]) -> dict[str, Any] | None:
@@ -73,10 +73,10 @@ def to_fields(result: DecisionResult, given: Mapping[str, Any]) -> dict[str, Any
     return None if [] in (fields.get("tools"), fields.get("sections")) else fields
 
 
-def _stage_query(tools: list[str]) -> Query | None:
+def _stage_query(tools: list[str]) -> VictorQuery | None:
     """Victor sends names without arguments. `edit` tells a stage; `shell` does not, and earlier names only mislead."""
     stage, context = BUILT_IN[DecisionType.STAGE_TRANSITION], {"steps": [{"tool": name} for name in tools[-1:]]}
-    return Query(DecisionType.STAGE_TRANSITION, context) if stage.rule(stage.moment.parse(context)) else None
+    return VictorQuery(DecisionType.STAGE_TRANSITION, context) if stage.rule(stage.moment.parse(context)) else None
 
 
 def _names(joined: object) -> list[str]:

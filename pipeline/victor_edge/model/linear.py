@@ -22,7 +22,7 @@ _BACKGROUND_WEIGHT = 0.7
 Floats = NDArray[np.float32]
 
 
-class Counts(NamedTuple):
+class Features(NamedTuple):
     """The buckets that a moment hits. Each block of them is normalized alone, so that no passage drowns another."""
 
     buckets: NDArray[np.intp]
@@ -36,7 +36,7 @@ class Counts(NamedTuple):
         return (values * self.block_weights[self.blocks] / norms[self.blocks]).astype(np.float32)
 
 
-def count(passages: list[Passage]) -> Counts:
+def count(passages: list[Passage]) -> Features:
     blocks: list[tuple[list[NDArray[np.uint32]], float]] = [([np.zeros(1, np.uint32)], 1.0)]  # The intercept.
     for name, text, head, tail in passages:
         salt = crc32(name.encode())
@@ -50,7 +50,7 @@ def count(passages: list[Passage]) -> Counts:
     keys = [np.concatenate(grams) >> 16 | np.uint32(block << 16) for block, (grams, _) in enumerate(blocks)]
     found, hits = np.unique(np.concatenate(keys).astype(np.intp), return_counts=True)
     weights = np.array([weight for _, weight in blocks], np.float32)
-    return Counts(found % BUCKETS, hits.astype(np.float32), found // BUCKETS, weights)
+    return Features(found % BUCKETS, hits.astype(np.float32), found // BUCKETS, weights)
 
 
 def _grams(units: NDArray[np.uint32], longest: int, salt: int) -> list[NDArray[np.uint32]]:

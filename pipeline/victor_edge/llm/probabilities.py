@@ -6,14 +6,14 @@ import re
 from collections.abc import Sequence
 from itertools import accumulate
 
-from victor_edge.decisions.base import NO, YES, Beliefs, Decision, Labels, Question
-from victor_edge.teachers.clients import Token
-from victor_edge.teachers.prompt import Form
+from victor_edge.decisions.base import NO, YES, Decision, Labels, Probabilities, Question
+from victor_edge.llm.clients import Token
+from victor_edge.llm.prompt import Prompt
 
 _NUDGE = 1e-6
 
 
-def from_votes(decisions: Sequence[Decision], votes: Sequence[Labels]) -> Beliefs:
+def from_votes(decisions: Sequence[Decision], votes: Sequence[Labels]) -> Probabilities:
     return {
         q.name: {label: sum(vote[q.name] == label for vote in votes) / len(votes) for label in q.labels}
         for decision in decisions
@@ -21,27 +21,27 @@ def from_votes(decisions: Sequence[Decision], votes: Sequence[Labels]) -> Belief
     }
 
 
-def from_confidence(decisions: Sequence[Decision], labels: Labels, confidence: float) -> Beliefs:
+def from_confidence(decisions: Sequence[Decision], labels: Labels, confidence: float) -> Probabilities:
     """Beliefs in which the chosen labels lead. With no confidence, they lead by a hair."""
-    beliefs = {}
+    probabilities = {}
     for name, options in ((q.name, q.labels) for decision in decisions for q in decision.questions):
         chance = max(confidence, 1 / len(options) + _NUDGE)
-        beliefs[name] = {x: chance if x == labels[name] else (1 - chance) / (len(options) - 1) for x in options}
-    return beliefs
+        probabilities[name] = {x: chance if x == labels[name] else (1 - chance) / (len(options) - 1) for x in options}
+    return probabilities
 
 
-def from_logprobs(form: Form, tokens: Sequence[Token]) -> Beliefs | None:
+def from_logprobs(form: Prompt, tokens: Sequence[Token]) -> Probabilities | None:
     """None where the tokens are absent, or do not spell the answer."""
-    beliefs = {}
+    probabilities = {}
     for question in form.questions:
         if not (chances := _weigh(question, tokens)):
             return None
-        beliefs[question.name] = chances
+        probabilities[question.name] = chances
     for decision in form.decisions:
         if tie := decision.tie:
-            holds = beliefs[tie.field][tie.label]
-            beliefs[decision.headline] = {x: holds if x == tie.headline else 1 - holds for x in (NO, YES)}
-    return beliefs
+            holds = probabilities[tie.field][tie.label]
+            probabilities[decision.headline] = {x: holds if x == tie.headline else 1 - holds for x in (NO, YES)}
+    return probabilities
 
 
 def _weigh(question: Question, tokens: Sequence[Token]) -> dict[str, float] | None:

@@ -27,7 +27,7 @@ def _matrices(network: torch.nn.Module) -> list[torch.nn.Parameter]:
 
 
 @torch.no_grad()
-def unsettle(network: torch.nn.Module) -> None:
+def dither(network: torch.nn.Module) -> None:
     """Scatters weights that came from a GGUF over all that rounds to them.
 
     From the very middle of its interval, no weight would be carried to another level by a short training.
@@ -51,7 +51,7 @@ def rounded(network: torch.nn.Module) -> Iterator[None]:
             weight.data = data
 
 
-class RoundWeights(TrainerCallback):
+class QatCallback(TrainerCallback):
     """For the last `share` of the steps, takes gradients at the rounded weights and applies them to the exact ones."""
 
     def __init__(self, network: torch.nn.Module, share: float) -> None:

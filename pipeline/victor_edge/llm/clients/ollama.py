@@ -5,14 +5,14 @@ from typing import Any
 import httpx
 import ollama
 
-from victor_edge.teachers.clients import Reply, Request, Token
-from victor_edge.teachers.clients.failures import Refused, from_status, from_transport, reading_reply
+from victor_edge.llm.clients import Reply, Request, Token
+from victor_edge.llm.clients.failures import Refused, from_status, from_transport, reading_reply
 
 _KEEP_ALIVE = "30m"
 _MOST_RIVALS = 20
 
 
-class Client:
+class OllamaClient:
     def __init__(self, base_url: str | None) -> None:
         self._base_url = base_url
         # Our own transport keeps local traffic away from HTTP_PROXY.

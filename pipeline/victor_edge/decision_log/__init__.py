@@ -1,0 +1,1 @@
+"""The log of the runtime's own decisions and their corrections."""

@@ -1,0 +1,13 @@
+"""What a recipe says to both trainers."""
+
+from pydantic import Field
+
+from victor_edge.files.config import Config
+
+
+class TrainingRecipe(Config):
+    epochs: float = Field(default=1, ge=0)
+    learning_rate: float = Field(default=5e-4, gt=0)
+    batch_size: int = Field(default=32, ge=1)
+    """Moments in a step, on each process."""
+    checkpoint_steps: int = Field(default=100, ge=1)

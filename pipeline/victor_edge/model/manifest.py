@@ -5,14 +5,15 @@ import io
 import json
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from victor_edge.decisions.base import Decision
+from victor_edge.decisions.base import Context, Decision, Moment
 from victor_edge.decisions.custom import Declaration
+from victor_edge.decisions.text import Passage
 from victor_edge.model import ModelUnavailable
 
 FORMAT_VERSION = 1
@@ -27,6 +28,8 @@ class Calibration(BaseModel):
     linear: float = 1.0
     network: float = 1.0
     blend: tuple[float, float] = (0.5, 0.5)
+    exits: dict[int, tuple[float, float]] = Field(default_factory=dict)
+    """By layer: the blend of the linear tier with the early exit after that layer."""
 
 
 class QuestionEntry(BaseModel):
@@ -40,6 +43,12 @@ class QuestionEntry(BaseModel):
 
 class Manifest(BaseModel):
     format_version: int = FORMAT_VERSION
+    rendering: int = 1
+    """Which rendering of contexts the model was trained on."""
+    pooling: Literal["mean", "last"] = "mean"
+    """Where the answer is read: an encoder's mean state, or a causal decoder's last."""
+    exits: list[int] = Field(default_factory=list)
+    """The layers, counted from one, after which an early head reads the mean state."""
     markers: dict[str, int]
     """The token that opens each passage."""
     moments: dict[str, dict[str, QuestionEntry]]
@@ -47,6 +56,8 @@ class Manifest(BaseModel):
     declared: list[Declaration] = Field(default_factory=list)
     gates: dict[str, dict[str, float]] = Field(default_factory=dict)
     """By effort and decision: the confidence from which the linear tier answers alone."""
+    exit_gates: dict[str, dict[int, dict[str, float]]] = Field(default_factory=dict)
+    """By effort, layer and decision: the confidence from which the network stops at that exit."""
     provenance: dict[str, Any] = Field(default_factory=dict)
     """The recipe, the data's hashes and the libraries that made the model, for its card."""
     credits: list[str] = Field(default_factory=list)
@@ -58,6 +69,10 @@ class Manifest(BaseModel):
 
     def write(self, checkpoint: Path) -> None:
         (checkpoint / "manifest.json").write_text(self.model_dump_json(), encoding="utf-8")
+
+    def passages(self, moment: Moment, context: Context) -> list[Passage]:
+        """The context as this model reads it."""
+        return moment.render(context)
 
     def serves(self, decision: Decision) -> bool:
         known = self.moments.get(decision.moment.name, {})

@@ -52,7 +52,7 @@ def test_files_as_people_save_them_read_like_a_clean_one(tmp_path, name, content
         ("a.jsonl", JSONL.replace('"output"', '"ouptut"'), "is 'ouptut' misspelt"),
         ("a.jsonl", json.dumps(LINES[0] | {"grup": "a"}), "is 'grup' misspelt"),
         ("a.jsonl", json.dumps(LINES[1] | {"input": {"user_message": "", "previus_reply": ""}}), "'previus_reply'"),
-        ("a.jsonl", JSONL.encode("utf-16"), "not UTF-8"),
+        ("a.jsonl", JSONL.replace("fix it", "исправь эту ошибку, пожалуйста").encode("cp1251", "ignore"), "not UTF-8"),
         ("a.jsonl", '{"input": ' + "[" * 100_000, "nested too deeply"),
         ("a.jsonl", json.dumps(LINES[0] | {"format_version": 2}), "needs a newer"),
         ("a.jsonl.gz", gzip.compress(JSONL.encode())[:-20], "ended before"),

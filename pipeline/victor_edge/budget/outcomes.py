@@ -2,45 +2,31 @@
 
 import csv
 import io
-import json
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import suppress
 from functools import lru_cache
-from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from victor_edge.decisions.names import fold, nearest
+from victor_edge.decisions.names import fold, nearest, refuse_misspelt
 from victor_edge.files import InputError
-from victor_edge.files.atomic import replacing
-from victor_edge.files.lines import (
-    MAX_LINE_BYTES,
-    STDIN,
-    format_of,
-    is_plain_file,
-    open_bytes,
-    parse_object,
-    read_objects,
-    write_objects,
-)
-from victor_edge.files.tables import TABLE_FORMATS, read_table
+from victor_edge.files.compression import format_of
+from victor_edge.files.lines import check_appendable, end_last_line, is_torn, json_line, read_lines, read_objects
+from victor_edge.files.outputs import OutputKind, check_output, has_content, locked, writing
+from victor_edge.files.tables import TABLE_FORMATS, is_table, read_table, truth_of
 
 FORMAT_VERSION = 1
 """Of a row. A row without `format_version` has version 1."""
 MAX_CALLS = 1_000_000
 
 _REQUIRED = ("calls", "success")
-_TRUTH = {
-    **dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True),
-    **dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False),
-    **dict.fromkeys(["", "none", "null"]),
-}
+_UNKNOWN = ("", "none", "null")
 # Not 1.000 or 1,000: the separator could mean either.
 _COUNT = re.compile(r"([0-9]{1,7})(?:[.,]00?)?")
-_TASK_NAME = re.compile(rb'"task": ?"[^"\\\n]*+"')
-_BLOCK_BYTES = 2**20
+_ROW_START = b'{"calls": , "success": '
+"""How our own lines start, without the digits."""
+_LOCK_SECONDS = 10
 
 
 class Outcome(NamedTuple):
@@ -76,8 +62,8 @@ def parse_outcome(row: Mapping[str, Any]) -> Outcome:
 
 
 def read_outcomes(path: Path) -> Iterator[Outcome]:
-    """Stops at the first bad row, naming its line."""
-    rows = read_table(path, _REQUIRED) if format_of(path) in TABLE_FORMATS else read_objects(path)
+    """Skips a line that a kill or a full disk cut off. Stops at any other bad row, naming its line."""
+    rows = read_table(path, _REQUIRED) if is_table(path) else read_objects(path, _is_torn_row)
     for number, row in rows:
         try:
             yield parse_outcome(row)
@@ -87,91 +73,104 @@ def read_outcomes(path: Path) -> Iterator[Outcome]:
 
 def count_outcomes(path: Path) -> Counter[Outcome]:
     """How often each outcome occurs, whatever its task."""
-    if path != STDIN and path.is_file():
-        # The quick ways give up on anything unusual. Reading row by row then copes with it, or names its line.
-        with suppress(Exception):
-            return _count_rows(path) if format_of(path) in TABLE_FORMATS else _count_lines(path)
     return Counter(outcome._replace(task="") for outcome in read_outcomes(path))
 
 
 def write_outcomes(path: Path, outcomes: Iterable[Outcome]) -> None:
     """Writes a table if the name ends in .csv or .tsv, and JSON Lines otherwise. It replaces only other outcomes."""
-    if not is_plain_file(path):
-        raise InputError(f"{path}: the runs go into a plain file, such as runs.jsonl")
-    try:
-        if path.exists():
-            next(read_outcomes(path), None)
-    except InputError as error:
-        raise InputError(f"{error}; this is not an outcomes file, so it is not replaced") from None
-    rows = (outcome.row() for outcome in outcomes)
-    if format_of(path) not in TABLE_FORMATS:
-        return write_objects(path, rows)
-    with replacing(path) as draft, draft.open("w", encoding="utf-8", errors="replace", newline="") as file:
-        table = csv.writer(file, delimiter="\t" if format_of(path) == ".tsv" else ",")
-        table.writerow([*Outcome._fields, "format_version"])
-        table.writerows([_as_text(cell) for cell in row.values()] for row in rows)
-    return None
+    with writing(path, _OUTCOMES_FILE, private=True) as file:
+        file.write(_header(path))
+        file.writelines(_line(path, outcome) for outcome in outcomes)
+
+
+def merge_outcomes(path: Path, outcomes: Iterable[Outcome]) -> int:
+    """Adds the runs that the file does not hold yet, and returns their number.
+
+    A file that cannot take them is refused before the first run is drawn from `outcomes`.
+    """
+    check_appendable(path)
+    check_output(path, _OUTCOMES_FILE)
+    if has_content(path) and is_table(path) and next(read_lines(path))[1].strip() != _header(path).strip():
+        raise InputError(f"{path}: runs can only be added to a table with our own columns; name a new file")
+    found = list(outcomes)
+    with locked(path):
+        known = Counter(read_outcomes(path) if has_content(path) else ())
+        new = []
+        for outcome in found:
+            stored = parse_outcome(_cells(path, outcome))
+            known[stored] -= 1
+            if known[stored] < 0:
+                new.append(outcome)
+        path.touch(0o600)
+        _append(path, new)
+    return len(new)
 
 
 def append_outcome(path: Path, outcome: Outcome) -> None:
-    """Adds a run to a JSON Lines file in one write, so that several agents may share the file."""
+    """Adds a run to a JSON Lines file, which several agents may share."""
     if path.suffix.lower() != ".jsonl":
         raise InputError(f"{path}: runs can only be added to a .jsonl file")
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("a+b", buffering=0) as file:
-        file.seek(max(0, file.tell() - 1))
-        unended = file.read(1) not in (b"", b"\n")
-        file.write(b"\n" * unended + json.dumps(outcome.row()).encode() + b"\n")
+    check_appendable(path)
+    with locked(path, _LOCK_SECONDS):
+        _append(path, [outcome])
 
 
-def _count_lines(path: Path) -> Counter[Outcome]:
-    """Without their tasks' names most lines are alike, so only a few need parsing."""
-    counts: Counter[Outcome] = Counter()
-    parse = lru_cache(2**15)(lambda line: parse_outcome(parse_object(line))._replace(task=""))
-    with open_bytes(path) as file:
-        while block := file.read(_BLOCK_BYTES) + file.readline(MAX_LINE_BYTES + 1):
-            if len(block) > MAX_LINE_BYTES:
-                raise ValueError("a line may be too long")
-            for line, count in Counter(_TASK_NAME.sub(b'"task":""', block).split(b"\n")).items():
-                if line.strip():
-                    counts[parse(line)] += count
-    return counts
+_OUTCOMES_FILE = OutputKind("an outcomes file", lambda path: count_outcomes(path) is not None)
 
 
-def _count_rows(path: Path) -> Counter[Outcome]:
-    """The same for a table with commas and its header on top."""
-    with open_bytes(path) as raw, io.TextIOWrapper(raw, "utf-8-sig", newline="") as file:
-        rows = csv.reader(file, strict=True)
-        header = next(rows)
-        names = [given for key, given in _columns(tuple(header)).items() if key != "task"]
-        pick = itemgetter(*map(header.index, names))
-        alike = Counter((len(row), pick(row)) for row in rows if row)
-    counts: Counter[Outcome] = Counter()
-    columns = len(set(map(fold, header)))
-    for (width, cells), count in alike.items():
-        if not width == len(header) == columns:
-            raise ValueError("the cells do not match the columns")
-        counts[parse_outcome(dict(zip(names, cells, strict=True)))] += count
-    return counts
+def _append(path: Path, outcomes: list[Outcome]) -> None:
+    header = b"" if has_content(path) else _header(path)
+    with path.open("a+b") as file:
+        end_last_line(file)
+        file.write(header + b"".join(_line(path, outcome) for outcome in outcomes))
+
+
+def _is_torn_row(line: bytes) -> bool:
+    """One of our own rows may be torn in mid-file too, where a writer has only ended it and carried on."""
+    start = re.sub(rb"\d", b"", line[:40].rstrip())[: len(_ROW_START)]
+    return is_torn(line.rstrip() if _ROW_START.startswith(start) else line)
+
+
+def _header(path: Path) -> bytes:
+    return _table_row(path, [*Outcome._fields, "format_version"]) if format_of(path) in TABLE_FORMATS else b""
+
+
+def _line(path: Path, outcome: Outcome) -> bytes:
+    cells = _cells(path, outcome)
+    return _table_row(path, cells.values()) if format_of(path) in TABLE_FORMATS else json_line(cells)
+
+
+def _cells(path: Path, outcome: Outcome) -> dict[str, Any]:
+    row = outcome.row()
+    return {key: _as_text(cell) for key, cell in row.items()} if format_of(path) in TABLE_FORMATS else row
+
+
+def _table_row(path: Path, cells: Iterable[object]) -> bytes:
+    text = io.StringIO()
+    csv.writer(text, delimiter="\t" if format_of(path) == ".tsv" else ",").writerow(cells)
+    return text.getvalue().encode(errors="replace")
 
 
 @lru_cache(64)
 def _columns(given: tuple[str, ...]) -> dict[str, str]:
-    """Our name for each key. Others are ignored, but a misspelt `hit_limit` would hide every stopped run."""
+    """The row's own spelling of each of our keys. Other keys are ignored."""
     named = {fold(key): key for key in given}
     others = named.keys() - {*Outcome._fields, "format_version"}
-    for key in (*_REQUIRED, "hit_limit"):
-        guess = nearest(key, others)
-        if key not in named and (guess or key in _REQUIRED):
+    for key in _REQUIRED:
+        if key not in named:
+            guess = nearest(key, others)
             raise ValueError(f"no key {key!r}" + (f"; is {guess!r} misspelt?" if guess else ""))
+    # Ignoring a misspelt `hit_limit` would hide every stopped run.
+    refuse_misspelt(named, ["hit_limit"])
     return {key: spelling for key, spelling in named.items() if key not in others}
 
 
 def _truth(cells: Mapping[str, Any], key: str) -> bool | None:
-    word = fold(cells.get(key, ""))
-    if word not in _TRUTH:
-        raise ValueError(f"{key} must be true or false, not {cells[key]!r:.40}")
-    return _TRUTH[word]
+    cell = cells.get(key, "")
+    truth = truth_of(cell)
+    if truth is None and fold(cell) not in _UNKNOWN:
+        raise ValueError(f"{key} must be true or false, not {cell!r:.40}")
+    return truth
 
 
 def _as_text(cell: object) -> object:

@@ -12,8 +12,9 @@ def replacing(path: Path, private: bool = False) -> Iterator[Path]:
 
     Only its owner may read a `private` file, which suits anything that may quote an agent's logs.
     """
+    path = path.resolve()  # A link stays a link.
     path.parent.mkdir(parents=True, exist_ok=True)
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.draft")
     try:
         if private:
             draft.touch(0o600)

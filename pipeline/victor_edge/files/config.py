@@ -8,6 +8,7 @@ from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
 from victor_edge.decisions.names import by_known_keys, explain, fold
 from victor_edge.files import InputError
+from victor_edge.files.text import read_text
 
 
 class Config(BaseModel):
@@ -40,9 +41,7 @@ def read_yaml(path: Path) -> dict[str, Any]:
             return super().construct_mapping(node, deep)
 
     try:
-        document = yaml.load(path.read_bytes(), Loader) or {}
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}") from None
+        document = yaml.load(read_text(path), Loader) or {}
     except (yaml.YAMLError, RecursionError) as error:
         raise InputError(f"{path}: not valid YAML: {' '.join(str(error).split())}") from None
     if not isinstance(document, dict):

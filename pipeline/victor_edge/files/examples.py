@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from pathlib import Path
@@ -13,8 +14,10 @@ from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.decisions.base import Context, Decision, Labels, Output, Probabilities
 from victor_edge.decisions.names import explain, fold, refuse_misspelt, resolve
 from victor_edge.files import InputError
-from victor_edge.files.lines import format_of, read_objects, write_objects
-from victor_edge.files.tables import TABLE_FORMATS, read_table
+from victor_edge.files.compression import format_of
+from victor_edge.files.lines import json_line, read_objects
+from victor_edge.files.outputs import OutputKind, check_output, has_content, writing
+from victor_edge.files.tables import TABLE_FORMATS, is_table, read_table
 
 FORMAT_VERSION = 1
 """Of an example line. A line without `format_version` has version 1."""
@@ -94,15 +97,75 @@ def parse_example(line: dict[str, Any], decisions: Decisions = BUILT_IN) -> Exam
 def read_examples(paths: Iterable[Path], decisions: Decisions = BUILT_IN) -> Iterator[Example]:
     """The examples in files and folders. Stops at the first bad one, naming its file and line."""
     for path in example_files(paths):
-        for number, line in _table_lines(path, decisions) if format_of(path) in TABLE_FORMATS else read_objects(path):
+        for number, line in _table_lines(path, decisions) if is_table(path) else read_objects(path):
             try:
                 yield parse_example(line, decisions)
             except ValueError as error:
                 raise InputError(f"{path}:{number}: {explain(error)}") from None
 
 
+def check_examples_output(path: Path) -> None:
+    """Raises InputError unless examples may be written there and read back. Call it before the work."""
+    _check_name(path)
+    check_output(path, EXAMPLES_FILE)
+
+
 def write_examples(path: Path, examples: Iterable[Example]) -> None:
-    write_objects(path, (example.line() | {"format_version": FORMAT_VERSION} for example in examples))
+    """Writes JSON Lines, in place of nothing but other examples."""
+    _check_name(path)
+    with writing(path, EXAMPLES_FILE, private=True) as file:
+        file.writelines(json_line(_versioned(example)) for example in examples)
+
+
+def merge_examples(path: Path, examples: Iterable[Example], decisions: Decisions = BUILT_IN) -> int:
+    """Adds examples to a file, and returns how many it then holds.
+
+    A line that is there stays as it is, edits included, unless the new one corrects it or only adds to its labels.
+    """
+    _check_name(path)
+    with writing(path, EXAMPLES_FILE, private=True) as file:
+        lines = [line for _, line in read_objects(path)] if has_content(path) else []
+        earlier: dict[object, list[tuple[int, Example]]] = {}
+        for place, line in enumerate(lines):
+            with suppress(ValueError):  # It may belong to a decision that this run does not declare.
+                old = parse_example(line, decisions)
+                earlier.setdefault(_identity(old), []).append((place, old))
+        for example in examples:
+            if not earlier.get(_identity(example)):
+                lines.append(_versioned(example))
+                continue
+            place, old = earlier[_identity(example)].pop(0)
+            if _improves(example, old):
+                lines[place] = _versioned(example)
+        file.writelines(map(json_line, lines))
+    return len(lines)
+
+
+def _holds_examples(path: Path) -> bool:
+    """A decision log's records have the same two keys, and a `format`."""
+    return all({"decision_type", "input"} <= line.keys() and "format" not in line for _, line in read_objects(path))
+
+
+EXAMPLES_FILE = OutputKind("a file of examples", _holds_examples)
+
+
+def _check_name(path: Path) -> None:
+    if format_of(path) in (*TABLE_FORMATS, ".parquet"):
+        raise InputError(f"{path}: examples are written as JSON Lines; name a file such as examples.jsonl")
+
+
+def _versioned(example: Example) -> dict[str, Any]:
+    return example.line() | {"format_version": FORMAT_VERSION}
+
+
+def _identity(example: Example) -> object:
+    return example.decision.name, example.id, repr(example.context)
+
+
+def _improves(new: Example, old: Example) -> bool:
+    if new.is_correction or old.is_correction:
+        return new.is_correction
+    return all(new.output.get(field) == value for field, value in old.output.items()) and new.output != old.output
 
 
 def example_files(paths: Iterable[Path]) -> list[Path]:

@@ -2,6 +2,7 @@
 
 import re
 import string
+from functools import partial
 from typing import Any
 
 SECRET = "[redacted]"
@@ -63,38 +64,64 @@ _RULES = [
 ]
 
 
+class Redactor:
+    """Redacts the texts of one conversation or context. Each different value keeps a number of its own."""
+
+    def __init__(self) -> None:
+        self._numbers: dict[str, dict[str, int]] = {}
+
+    def text(self, text: str) -> str:
+        lowered = text.lower()
+        for cues, pattern, replacement in _RULES:
+            if any(cue in lowered for cue in cues):
+                text = pattern.sub(partial(self._replace, replacement), text)
+        return _without_tokens(text)
+
+    def json(self, value: Any) -> Any:
+        """A copy with every string redacted, and with no text left under a key such as `password`."""
+        return self._json(value, _MAX_DEPTH)
+
+    def secret(self, value: object) -> str:
+        """The placeholder for a value that is known to be secret."""
+        return self._placeholder(SECRET, str(value))
+
+    def _replace(self, replacement: str, match: re.Match[str]) -> str:
+        replaced = match.expand(replacement)
+        for label in (SECRET, EMAIL):
+            if label in replacement:
+                return replaced.replace(label, self._placeholder(label, match[0]))
+        return replaced
+
+    def _placeholder(self, label: str, value: str) -> str:
+        numbers = self._numbers.setdefault(label, {})
+        number = numbers.setdefault(value, len(numbers) + 1)
+        return label if number == 1 else f"{label[:-1]} {number}]"
+
+    def _json(self, value: Any, depth: int) -> Any:
+        if isinstance(value, str):
+            return self.text(value)
+        if not isinstance(value, dict | list | tuple):
+            return value
+        if not depth:
+            return SECRET
+        if not isinstance(value, dict):
+            return [self._json(item, depth - 1) for item in value]
+        return {
+            self._json(key, 0): self.secret(item) if holds_secret(key, item) else self._json(item, depth - 1)
+            for key, item in value.items()
+        }
+
+
 def redact(text: str) -> str:
-    lowered = text.lower()
-    for cues, pattern, replacement in _RULES:
-        for cue in cues:
-            if cue in lowered:
-                text = pattern.sub(replacement, text)
-                break
-    return _without_tokens(text)
+    return Redactor().text(text)
 
 
 def redact_json(value: Any) -> Any:
-    """A copy with every string redacted, and with no text left under a key such as `password`."""
-    return _redacted(value, _MAX_DEPTH)
+    return Redactor().json(value)
 
 
 def holds_secret(key: object, value: object) -> bool:
     return isinstance(value, str) and bool(value and _IS_SECRET_NAME.search(str(key)[-20:]))
-
-
-def _redacted(value: Any, depth: int) -> Any:
-    if isinstance(value, str):
-        return redact(value)
-    if not isinstance(value, dict | list | tuple):
-        return value
-    if not depth:
-        return SECRET
-    if not isinstance(value, dict):
-        return [_redacted(item, depth - 1) for item in value]
-    return {
-        _redacted(key, 0): SECRET if holds_secret(key, item) else _redacted(item, depth - 1)
-        for key, item in value.items()
-    }
 
 
 def _without_tokens(text: str) -> str:

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from victor_edge.decisions.names import fold, nearest, refuse_misspelt
 from victor_edge.files import InputError
-from victor_edge.files.compression import format_of
+from victor_edge.files.compression import format_of, is_compressed
 from victor_edge.files.lines import check_appendable, end_last_line, is_torn, json_line, read_lines, read_objects
 from victor_edge.files.outputs import OutputKind, check_output, has_content, locked, writing
 from victor_edge.files.tables import TABLE_FORMATS, is_table, read_table, truth_of
@@ -78,6 +78,8 @@ def count_outcomes(path: Path) -> Counter[Outcome]:
 
 def write_outcomes(path: Path, outcomes: Iterable[Outcome]) -> None:
     """Writes a table if the name ends in .csv or .tsv, and JSON Lines otherwise. It replaces only other outcomes."""
+    if is_compressed(path):
+        raise InputError(f"{path}: the runs go into a plain file, such as runs.jsonl, so that more can be added")
     with writing(path, _OUTCOMES_FILE, private=True) as file:
         file.write(_header(path))
         file.writelines(_line(path, outcome) for outcome in outcomes)

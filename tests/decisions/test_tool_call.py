@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from victor_edge import EdgeModelProvider, EdgeSettings
+from victor_edge.decisions.tool_call import ProposedCall, check_call
 from victor_edge.files.lines import read_objects
 
 EDGE = EdgeModelProvider(EdgeSettings(provider="disabled"))
@@ -129,3 +130,107 @@ def test_a_pattern_that_would_backtrack_for_ever_and_a_long_unique_list_are_chec
     )
     assert slow.unsure or not slow.output.valid
     assert repeated.output.corrections == ["argument 'rows': has items that are not unique"]
+
+
+def check(arguments, schema):
+    return validate({"name": "t", "arguments": arguments}, [{"name": "t", "parameters": schema}])
+
+
+@pytest.mark.parametrize(
+    ("schema", "good", "bad"),
+    [
+        ({"type": "number", "multipleOf": 0.01}, 19.99, 19.995),
+        ({"type": "number"}, 1e300, float("nan")),
+        ({}, [1.5], [float("inf")]),
+        ({"type": "array", "nullable": True, "items": {"type": "string", "nullable": True}}, ["a", None], [1]),
+        ({"type": "string", "enum": ["a"], "nullable": True}, None, "b"),
+        ({"type": "ARRAY", "items": {"type": "INTEGER"}, "minItems": "1", "enum": None}, [1], []),
+        ({"any_of": [{"type": "STRING"}, {"type": "BOOLEAN"}]}, "a", 1),
+        ({"items": [{"type": "number"}, {"type": "number"}], "additionalItems": False}, [1, 2], [1, "x"]),
+        ({"items": [{"type": "number"}], "additionalItems": False}, [1], [1, 2]),
+        ({"items": [{"type": "number"}, {"$ref": "#/properties/x/items/0"}]}, [1, 2], [1, "x"]),
+        ({"type": "float", "minimum": 0, "exclusiveMinimum": True, "required": True}, 0.5, 0),
+        ({"dependencies": {"card": ["cvc"]}}, {"card": 1, "cvc": 2}, {"card": 1}),
+        ({"patternProperties": {"^x-": {"type": "string"}}, "additionalProperties": False}, {"x-a": ""}, {"y": ""}),
+        ({"allOf": [{"properties": {"a": {}}}], "unevaluatedProperties": False}, {"a": 1}, {"b": 1}),
+    ],
+)
+def test_schemas_are_read_as_their_writers_mean_them(schema, good, bad):
+    results = [check({"x": value}, {"type": "OBJECT", "properties": {"x": schema}}) for value in (good, bad)]
+    assert [(result.output.valid, result.confidence) for result in results] == [(True, 1), (False, 1)]
+
+
+@pytest.mark.parametrize("arguments", ["null", "", " ", None, "{}"])
+def test_no_arguments_may_be_written_in_any_way(arguments):
+    assert check(arguments, {"properties": {}}).output.valid
+    assert not check(arguments, SCHEMA).output.valid
+
+
+def test_custom_namespaced_and_built_in_tools_are_checked_as_far_as_they_can_be():
+    tools = [
+        {"type": "web_search"},
+        {"type": "custom", "name": "patch"},
+        {"type": "namespace", "name": "files", "tools": [{"type": "function", "name": "read", "parameters": SCHEMA}]},
+        {"type": "namespace", "name": "mail", "tools": [{"type": "function", "name": "read"}]},
+    ]
+    calls = [
+        ({"type": "custom_tool_call", "name": "patch", "input": "*** Begin Patch"}, True),
+        ({"type": "custom", "custom": {"name": "patch", "input": "not JSON"}}, True),
+        ({"name": "web_search", "input": {"query": "q"}}, True),
+        ({"name": "read", "namespace": "mail", "arguments": "{}"}, True),
+        ({"name": "read", "namespace": "files", "arguments": "{}"}, False),
+        ({"name": "read", "namespace": "chat", "arguments": "{}"}, False),
+        ({"toolUse": {"name": "files.read", "input": {"path": "a"}}}, True),
+        ({"functionCall": {"name": "files.read", "args": {"path": 1}}}, False),
+        ({"method": "tools/call", "params": {"name": "invented"}}, False),
+    ]
+    results = [validate(call, tools) for call, _ in calls]
+    assert [(r.output.valid, r.confidence) for r in results] == [(valid, 1) for _, valid in calls]
+    assert validate({"name": "invented"}, [*tools, {"type": "mcp", "server_label": "wiki"}]).unsure
+
+
+@pytest.mark.parametrize("draft", [{}, {"$schema": "http://json-schema.org/draft-07/schema#"}])
+def test_a_deep_recursive_union_is_decided(draft):
+    union = {"anyOf": [{"$ref": f"#/$defs/{kind}"} for kind in "abc"]}
+    kinds = {kind: draft | {"properties": {"child": union, "kind": {"const": kind}}} for kind in "abc"}
+    kinds["c"]["properties"]["size"] = {"type": "integer"}
+    schema = draft | {"$defs": kinds, "properties": {"child": union}}
+
+    def nested(size):
+        node = {"kind": "c", "size": size}
+        for _ in range(20):
+            node = {"child": node, "kind": "c"}
+        return {"child": node["child"]}
+
+    assert (check(nested(1), schema).output.valid, check(nested(1), schema).confidence) == (True, 1)
+    assert check(nested("1"), schema).output.corrections == [
+        f"""argument '{"child." * 20}size' must be of type integer, not "1"; use 1"""
+    ]
+
+
+@pytest.mark.parametrize(
+    "schema",
+    [
+        {"patternProperties": {"^([a-z0-9]+[-_]?)+$": {}, "^(a|aa)+$": {}}, "additionalProperties": False},
+        {"patternProperties": {"^([a-z0-9]+[-_]?)+$": {}}, "unevaluatedProperties": False},
+        {"propertyNames": {"pattern": "((a{9999}){9999}){9999}"}},
+        {"$ref": "#"},
+    ],
+)
+def test_a_schema_that_would_never_end_refuses_or_falls_back(schema):
+    result = check({"a" * 60 + "!": 1}, schema)
+    assert not result.output.valid or (result.confidence == 0 and result.error)
+
+
+def test_the_deadline_ends_a_long_check():
+    tool = {"name": "t", "parameters": {"properties": {"x": {"items": {"anyOf": [{"const": n} for n in range(999)]}}}}}
+    proposed = ProposedCall(tool_call={"name": "t", "arguments": {"x": [998] * 100_000}}, available_tools=[tool])
+    with pytest.raises(TimeoutError):
+        check_call(proposed, deadline=0)
+
+
+@pytest.mark.parametrize("schema", [{"type": "text"}, {"$ref": "#/nowhere"}, {"pattern": "("}, {"minLength": "a"}])
+def test_a_schema_that_cannot_be_applied_falls_back_without_quoting_the_arguments(schema, caplog):
+    result = check({"password": "hunter2"}, {"properties": {"password": schema}})
+    assert result.confidence == 0 and "cannot be applied" in result.error
+    assert "hunter2" not in result.error + caplog.text + str(EDGE.warnings)

@@ -1,96 +1,110 @@
-"""Checking a tool call against its JSON Schema, and saying how to mend it."""
+"""Checking a tool call's arguments against its JSON Schema, and saying how to mend them."""
 
 import json
+import time
 from collections.abc import Iterator
-from functools import cache
 from itertools import islice
 from typing import Any
 
-import regex
 from jsonschema import Draft202012Validator, ValidationError
-from jsonschema.validators import extend, validator_for
-from referencing import Registry
 
 from victor_edge.decisions.catalog import Tool
 from victor_edge.decisions.names import nearest, unknown
+from victor_edge.decisions.schema_validator import MOST_ERRORS, first_errors
 from victor_edge.decisions.text import ends
 
-_MOST = 10
-_PATTERN_SECONDS = 0.05
+_LEAST_SECONDS = 0.02
+"""An ordinary call takes well under a millisecond, so it is checked even if the deadline has just passed."""
+_MOST_NAMES_COMPARED = 500
+_OPEN_ENDED = {"additionalProperties", "patternProperties", "unevaluatedProperties", "dependentSchemas", "dependencies"}
+_OPEN_ENDED |= {"allOf", "anyOf", "oneOf", "if", "$ref"}
 
 
-def corrections(name: str, arguments: Any, tools: list[Tool]) -> list[str]:
-    tool = next((tool for tool in tools if tool.name == name), None)
-    if tool is None:
-        return [unknown("tool", name, (tool.name for tool in tools))]
+def corrections(tool: Tool, arguments: Any, deadline: float) -> list[str]:
+    """What is wrong with the arguments. If it cannot tell, raises TimeoutError or ValueError without quoting them."""
+    deadline = max(deadline, time.monotonic() + _LEAST_SECONDS)
     try:
-        arguments = json.loads(arguments or "{}") if isinstance(arguments, str | None) else arguments
+        arguments = _parsed(arguments)
     except ValueError as error:
         return [f"the arguments are not valid JSON: {error}"]
     if not isinstance(arguments, dict):
         return ["the arguments must be a JSON object"]
-    schema = _closed(tool.parameters or {})
-    # An empty registry resolves a `$ref` within the schema alone, never on the network or the disk.
-    validator = _bounded(validator_for(schema, Draft202012Validator))(schema, registry=Registry())
-    found = (message for error in islice(validator.iter_errors(arguments), _MOST) for message in _mend(error))
-    return list(dict.fromkeys(islice(found, _MOST)))
+    try:
+        errors = first_errors(_closed(tool.parameters or {}), arguments, deadline)
+        messages = (message for error in errors for message in _mend(error, ()))
+        return list(dict.fromkeys(islice(messages, MOST_ERRORS)))
+    except TimeoutError:
+        raise TimeoutError(f"the schema of {tool.name!r} could not be applied in time") from None
+    except Exception as error:
+        # The library's own messages quote the arguments, which may hold a password.
+        raise ValueError(f"the schema of {tool.name!r} cannot be applied ({type(error).__name__.strip('_')})") from None
 
 
-@cache
-def _bounded(dialect: Any) -> Any:
-    """The library's own checks of these two take exponential and quadratic time on arguments that a model may write."""
-
-    def pattern(validator: Any, wanted: str, given: Any, schema: Any) -> Iterator[ValidationError]:
-        if isinstance(given, str) and not regex.search(wanted, given, timeout=_PATTERN_SECONDS):
-            yield ValidationError(f"{_shown(given)} does not match {wanted!r}")
-
-    def unique(validator: Any, wanted: bool, given: Any, schema: Any) -> Iterator[ValidationError]:
-        if wanted and isinstance(given, list) and len({json.dumps(x, sort_keys=True) for x in given}) < len(given):
-            yield ValidationError("has items that are not unique")
-
-    return extend(dialect, {"pattern": pattern, "uniqueItems": unique})
+def _parsed(arguments: Any) -> Any:
+    """The arguments as plain JSON values. No text and `null` mean that there are none. Raises ValueError."""
+    if isinstance(arguments, str):
+        arguments = json.loads(arguments.strip() or "null")
+    try:
+        return {} if arguments is None else json.loads(json.dumps(arguments, allow_nan=False, default=str))
+    except ValueError:
+        raise ValueError("NaN and Infinity are not numbers in JSON") from None
 
 
 def _closed(schema: dict[str, Any]) -> dict[str, Any]:
     """JSON Schema allows undeclared arguments unless told otherwise; the function behind a tool does not."""
-    open_ended = {"additionalProperties", "patternProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf", "if"}
-    listed = "properties" in schema and not schema.keys() & {*open_ended, "$ref", "dependentSchemas"}
-    return schema | {"additionalProperties": False} if listed else schema
+    keywords = {key for key, value in schema.items() if value is not None}
+    closed = "properties" in keywords and not keywords & _OPEN_ENDED
+    return schema | {"additionalProperties": False} if closed else schema
 
 
-def _mend(error: ValidationError) -> Iterator[str]:
-    path = ".".join(map(str, error.absolute_path))
+def _mend(error: ValidationError, above: tuple[str | int, ...]) -> Iterator[str]:
+    """The corrections for one error, whose path starts at `above`."""
+    place = (*above, *error.relative_path)
+    path = ".".join(map(str, place))
     inside = f"{path}." if path else ""
     given: Any = error.instance
     wanted: Any = error.validator_value
-    schema = error.schema if isinstance(error.schema, dict) else {}
     if error.validator == "required":
         yield from (f"missing required argument {inside + name!r}" for name in wanted if name not in given)
-    elif error.validator == "additionalProperties" and "patternProperties" not in schema:
-        declared = schema.get("properties", {})
-        for name in (name for name in given if name not in declared):
-            guess = nearest(name, declared.keys() - given.keys())
-            yield f"unknown argument {inside + name!r}; " + (f"did you mean {guess!r}?" if guess else "remove it")
+    elif error.validator == "additionalProperties":
+        schema: Any = error.schema
+        unused = [name for name in schema.get("properties") or () if name not in given]
+        guess = nearest(error.message, unused[:_MOST_NAMES_COMPARED])
+        advice = f"did you mean {guess!r}?" if guess else "remove it"
+        yield f"unknown argument {ends(inside + error.message, 100, 100)!r}; {advice}"
     elif meant := _in_the_meant_branch(error):
-        yield from (message for inner in meant for message in _mend(inner))
+        yield from (message for inner in meant for message in _mend(inner, place))
     elif error.validator == "enum":
-        yield f"argument {path!r}: {unknown('value', given, map(str, wanted))}"
+        yield f"argument {path!r}: {unknown('value', given, map(str, wanted[:_MOST_NAMES_COMPARED]))}"
     elif error.validator == "type":
         fits = Draft202012Validator({"type": wanted}).is_valid
         hint = next((f"; use {_shown(value)}" for value in _coercions(given) if fits(value)), "")
-        kinds = " or ".join(wanted) if isinstance(wanted, list) else wanted
-        yield f"argument {path!r} must be of type {kinds}, not {_shown(given)}{hint}"
+        yield f"argument {path!r} must be of type {' or '.join(wanted)}, not {_shown(given)}{hint}"
     else:
         yield f"argument {path!r}: {ends(error.message, 100, 100)}" if path else ends(error.message, 100, 100)
 
 
 def _in_the_meant_branch(error: ValidationError) -> list[ValidationError]:
-    """An optional argument is often declared as `anyOf` its type and null. The type's errors say what is wrong."""
-    inner = [e for e in error.context or () if (e.validator, e.validator_value) != ("type", "null") or e.relative_path]
-    return inner if len({e.relative_schema_path[0] for e in inner if e.relative_schema_path}) == 1 else []
+    """The errors of the one branch of a union that is neither null nor tagged as another kind, if there is just one."""
+    branches: dict[object, list[ValidationError]] = {}
+    for inner in error.context or ():
+        branches.setdefault(inner.relative_schema_path[0] if inner.relative_schema_path else None, []).append(inner)
+    meant = [errors for errors in branches.values() if not any(map(_wants_null, errors))]
+    if len(meant) > 1:
+        meant = [errors for errors in meant if not any(map(_wants_another_tag, errors))]
+    return meant[0] if len(meant) == 1 else []
+
+
+def _wants_null(error: ValidationError) -> bool:
+    return error.validator == "type" and error.validator_value == ["null"] and not error.relative_path
+
+
+def _wants_another_tag(error: ValidationError) -> bool:
+    return error.validator == "const" and len(error.relative_path) == 1
 
 
 def _coercions(value: Any) -> Iterator[Any]:
+    """What a value of the wrong type may have been meant as."""
     if isinstance(value, str):
         for spelling in (value, value.lower()):
             try:
@@ -101,8 +115,8 @@ def _coercions(value: Any) -> Iterator[Any]:
         yield value[0]
     if value is not None:
         yield [value]
-        yield json.dumps(value, default=str)
+        yield json.dumps(value)
 
 
 def _shown(value: Any) -> str:
-    return ends(json.dumps(value, ensure_ascii=False, default=str), 60, 20)
+    return ends(json.dumps(value, ensure_ascii=False), 60, 20)

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from victor_edge.files import InputError
 from victor_edge.files.examples import read_examples
-from victor_edge.logs.log import MOST_HELD
+from victor_edge.logs.conversations import MOST_HELD
 from victor_edge.logs.reading import Skipped, read_logs
 from victor_edge.stages.collect import collect
 

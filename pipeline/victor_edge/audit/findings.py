@@ -7,8 +7,8 @@ from typing import Literal
 from victor_edge.audit.judge import Judge
 from victor_edge.decisions.history import WINDOW, Step
 from victor_edge.decisions.reply import ReplyContext
-from victor_edge.logs.proofs import retries, verdict, with_following
 from victor_edge.logs.transcript import Transcript, Turn
+from victor_edge.logs.weak_labels import retries, verdict, with_following
 
 Kind = Literal["loop", "stop", "retry"]
 

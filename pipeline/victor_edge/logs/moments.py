@@ -10,8 +10,8 @@ from victor_edge.decisions.request import REQUEST, RequestContext
 from victor_edge.decisions.steps import STEPS
 from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.files.examples import Example
-from victor_edge.logs.proofs import WeakLabel, passing_errors, tools_used, verdict, with_following
 from victor_edge.logs.transcript import Transcript, Turn
+from victor_edge.logs.weak_labels import WeakLabel, passing_errors, tools_used, verdict, with_following
 
 _TOOL_REQUEST = BUILT_IN["TOOL_SELECTION"].moment
 _ABOUT = {moment: BUILT_IN.about(moment) for moment in (REQUEST, _TOOL_REQUEST, REPLY, STEPS, ERROR)}
@@ -24,11 +24,11 @@ Found = tuple[Moment, Context, dict[str, WeakLabel]]
 def examples_in(transcript: Transcript) -> Iterator[Example]:
     """An example for each decision about each moment. Those of one moment share their context object."""
     group, source = transcript.group, transcript.source or transcript.agent
-    for moment, context, proofs in _moments(transcript):
+    for moment, context, labels in _moments(transcript):
         for decision in _ABOUT[moment]:
             if decision.name == "QUESTION_CLASSIFICATION" and not _ends_on_question(context):
                 continue
-            output, origin = proofs.get(decision.name) or ({}, None)
+            output, origin = labels.get(decision.name) or ({}, None)
             yield Example(decision, context, output, group=group, source=source, origin=origin)
 
 
@@ -61,8 +61,8 @@ def _moments_of_steps(turn: Turn, denied: bool) -> Iterator[Found]:
         if step.tool or not is_last:
             yield STEPS, turn.history(index), {}
         if step.is_error and step.result:
-            proofs = {"ERROR_CLASSIFICATION": passed[index]} if index in passed else {}
-            yield ERROR, ErrorContext(error_message=step.result), proofs
+            labels = {"ERROR_CLASSIFICATION": passed[index]} if index in passed else {}
+            yield ERROR, ErrorContext(error_message=step.result), labels
 
 
 def _ends_on_question(context: Context) -> bool:

@@ -16,9 +16,9 @@ from victor_edge.decisions.names import explain
 from victor_edge.files import InputError
 from victor_edge.files.examples import Example
 from victor_edge.files.lines import STDIN, format_of, parse_object, read_lines
+from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.excerpts import Excerpts
 from victor_edge.logs.formats import read_record
-from victor_edge.logs.log import Log
 from victor_edge.logs.transcript import Transcript
 
 MAX_DOCUMENT_BYTES = 256 * 2**20
@@ -57,7 +57,7 @@ def read_logs(
 ) -> Iterator[Transcript | Example]:
     unwanted = {path.resolve() for path in leave_out}
     for series in _series(file for file in _files(paths) if file.resolve() not in unwanted):
-        log = Log(Excerpts(redact), decisions)
+        log = Conversations(Excerpts(redact), decisions)
         for path in series:
             yield from (_read_our_log if _is_our_log(path) else _read)(path, log, skipped)
         yield from log.release(everything=True)
@@ -68,7 +68,7 @@ def refuse_as_output(output: Path, inputs: Iterable[Path]) -> None:
         raise InputError(f"{output}: this file is named twice; give the output a name of its own")
 
 
-def _read(path: Path, log: Log, skipped: Skipped) -> Iterator[Transcript | Example]:
+def _read(path: Path, log: Conversations, skipped: Skipped) -> Iterator[Transcript | Example]:
     for place, record in _records(path, skipped):
         try:
             read_record(record, log)
@@ -86,7 +86,7 @@ def _is_our_log(path: Path) -> bool:
         return False
 
 
-def _read_our_log(path: Path, log: Log, skipped: Skipped) -> Iterator[Transcript | Example]:
+def _read_our_log(path: Path, log: Conversations, skipped: Skipped) -> Iterator[Transcript | Example]:
     try:
         yield from log_examples(path, log.decisions, lambda number, why: skipped.add(f"{path}:{number}: {why}"))
     except InputError as error:

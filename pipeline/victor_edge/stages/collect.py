@@ -9,7 +9,7 @@ from victor_edge.budget.outcomes import Outcome, write_outcomes
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.files import InputError
 from victor_edge.files.examples import Example
-from victor_edge.logs import proofs
+from victor_edge.logs import weak_labels
 from victor_edge.logs.collection import Collection, Count, collection_at
 from victor_edge.logs.moments import examples_in
 from victor_edge.logs.reading import Skipped, read_logs, refuse_as_output
@@ -67,6 +67,6 @@ def _gather(found: Iterator[Transcript | Example], collection: Collection, count
             collection.add(example)
         if isinstance(item, Transcript):
             counts.conversations[item.agent] += 1
-            yield from proofs.outcomes(item)
+            yield from weak_labels.outcomes(item)
     if item is None:
         raise InputError("\n".join(["found no conversation or decision in the logs", *counts.skipped.lines()]))

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.formats import (
     claude_code,
     codex,
@@ -17,7 +18,6 @@ from victor_edge.logs.formats import (
     victor_decisions,
     victor_usage,
 )
-from victor_edge.logs.log import Log
 
 # The first to recognise a record reads it, so the formats with the loosest marks come last.
 _READERS = (
@@ -26,7 +26,7 @@ _READERS = (
 )
 
 
-def read_record(record: Any, log: Log) -> None:
+def read_record(record: Any, log: Conversations) -> None:
     """Raises ValueError for a record of no known format, or one that breaks its format."""
     for reader in _READERS if isinstance(record, dict) else ():
         try:

@@ -1,14 +1,14 @@
 """Claude Code's `~/.claude/projects/*/*.jsonl`: Anthropic messages, a block a line, among much bookkeeping."""
 
+from victor_edge.logs.conversations import Conversations, Record
 from victor_edge.logs.formats.messages import read_message
-from victor_edge.logs.log import Log, Record
 
 
 def recognises(record: Record) -> bool:
     return "type" in record and ("sessionId" in record or "leafUuid" in record or "snapshot" in record)
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     if record["type"] not in ("user", "assistant"):
         return
     sub_agent = str(record.get("agentId")) if record.get("isSidechain") else None

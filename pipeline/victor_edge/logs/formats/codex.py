@@ -2,9 +2,9 @@
 
 import re
 
+from victor_edge.logs.conversations import Conversations, Record
 from victor_edge.logs.excerpts import text_of
 from victor_edge.logs.formats.messages import read_message
-from victor_edge.logs.log import Log, Record
 
 _EXIT_CODE = re.compile(
     r'^(?:Process exited with code|Exit code:) (-?\d{1,9})$|"metadata": ?\{"exit_code": ?(-?\d{1,9})', re.M
@@ -15,7 +15,7 @@ def recognises(record: Record) -> bool:
     return "type" in record and "payload" in record
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     payload = record["payload"]
     if record["type"] == "session_meta":
         log.start("codex", payload.get("id"))

@@ -1,15 +1,15 @@
 """Cursor's agent transcripts: Anthropic messages without ids or tool results."""
 
+from victor_edge.logs.conversations import Conversations, Record
 from victor_edge.logs.excerpts import between, text_of
 from victor_edge.logs.formats.messages import read_message
-from victor_edge.logs.log import Log, Record
 
 
 def recognises(record: Record) -> bool:
     return ("role" in record and "message" in record) or record.get("type") == "turn_ended"
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     if record.get("role") == "user":
         log.current("cursor").user(between(text_of(record["message"]["content"]), "<user_query>", "</user_query>"))
     elif "role" in record:

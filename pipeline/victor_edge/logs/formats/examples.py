@@ -4,12 +4,12 @@ from victor_edge.decision_log.records import is_log_record
 from victor_edge.decisions.names import fold
 from victor_edge.files.examples import parse_example
 from victor_edge.files.redaction import redact_json
-from victor_edge.logs.log import Log, Record
+from victor_edge.logs.conversations import Conversations, Record
 
 
 def recognises(record: Record) -> bool:
     return "decision_type" in map(fold, record) and not is_log_record(record)
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     log.examples.append(parse_example(redact_json(record) if log.excerpts.redacting else record, log.decisions))

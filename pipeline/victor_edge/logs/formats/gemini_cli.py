@@ -1,7 +1,7 @@
 """Gemini CLI's `~/.gemini/tmp/*/chats/session-*.json`: each call is saved with its result."""
 
+from victor_edge.logs.conversations import Conversations, Record
 from victor_edge.logs.excerpts import text_of
-from victor_edge.logs.log import Log, Record
 
 _ATTACHED = "--- Content from referenced files ---"
 
@@ -10,7 +10,7 @@ def recognises(record: Record) -> bool:
     return "projectHash" in record and "messages" in record
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     transcript = log.start("gemini-cli", record.get("sessionId"))
     for message in record["messages"]:
         if message["type"] == "user":

@@ -4,7 +4,7 @@ import re
 from typing import Any
 
 from victor_edge.decisions.names import resolve
-from victor_edge.logs.log import Log, Record
+from victor_edge.logs.conversations import Conversations, Record
 from victor_edge.logs.transcript import Transcript
 
 _AGENT = "messages"
@@ -17,7 +17,7 @@ def recognises(record: Record) -> bool:
     return "messages" in record or "traj" in record or "role" in record or record.get("type") in _ITEMS
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     if "messages" not in record and "traj" not in record:
         return read_message(record, log.current(_AGENT))
     messages = record.get("messages", record.get("traj"))

@@ -2,9 +2,9 @@
 
 import re
 
+from victor_edge.logs.conversations import Conversations, Record
 from victor_edge.logs.excerpts import between, text_of
 from victor_edge.logs.formats.messages import is_limit, read_message
-from victor_edge.logs.log import Log, Record
 
 _FENCE = re.compile(r"```(?:bash|mswea_bash_command) *\n")
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>")
@@ -14,7 +14,7 @@ def recognises(record: Record) -> bool:
     return str(record.get("trajectory_format")).startswith("mini-swe-agent")
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     transcript = log.start("mini-swe-agent", record.get("instance_id"))
     transcript.task = transcript.id
     transcript.hit_limit = is_limit(record.get("info", {}).get("exit_status"))

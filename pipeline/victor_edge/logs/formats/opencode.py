@@ -1,13 +1,13 @@
 """What `opencode export` prints: messages made of parts."""
 
-from victor_edge.logs.log import Log, Record
+from victor_edge.logs.conversations import Conversations, Record
 
 
 def recognises(record: Record) -> bool:
     return "info" in record and any("parts" in message for message in record.get("messages", [])[:1])
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     transcript = log.start("opencode", record["info"].get("id"))
     for message in record["messages"]:
         texts = [part for part in message["parts"] if part["type"] == "text" and not part.get("synthetic")]

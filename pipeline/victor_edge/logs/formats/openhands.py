@@ -1,6 +1,6 @@
 """OpenHands' trajectories: actions, and observations that name their cause."""
 
-from victor_edge.logs.log import Log, Record
+from victor_edge.logs.conversations import Conversations, Record
 from victor_edge.logs.transcript import Transcript
 
 _BOOKKEEPING = ("change_agent_state", "recall", "condensation", "null")
@@ -10,7 +10,7 @@ def recognises(record: Record) -> bool:
     return "source" in record and ("action" in record or "observation" in record)
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     transcript = log.start("openhands") if record.get("id") == 0 else log.current("openhands")
     if "action" in record:
         _read_action(record, transcript)

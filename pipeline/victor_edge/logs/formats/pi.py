@@ -1,13 +1,13 @@
 """pi's session files: a `session` line, then entries that name their parent."""
 
-from victor_edge.logs.log import Log, Record
+from victor_edge.logs.conversations import Conversations, Record
 
 
 def recognises(record: Record) -> bool:
     return record.get("type") == "session" or ("type" in record and "parentId" in record)
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     if record["type"] == "session":
         log.start("pi", record.get("id"))
     if record["type"] != "message":

@@ -1,15 +1,15 @@
 """SWE-agent's `.traj`: a `trajectory` of commands, and a `history` that holds the task."""
 
+from victor_edge.logs.conversations import Conversations, Record
 from victor_edge.logs.excerpts import between, text_of
 from victor_edge.logs.formats.messages import is_limit
-from victor_edge.logs.log import Log, Record
 
 
 def recognises(record: Record) -> bool:
     return "trajectory" in record and "history" in record
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     transcript = log.start("swe-agent")
     transcript.hit_limit = is_limit(record.get("info", {}).get("exit_status"))
     prompts = (entry["content"] for entry in record["history"] if entry["role"] == "user" and not entry.get("is_demo"))

@@ -7,7 +7,7 @@ from typing import Any
 from victor_edge.decisions.base import Decision, Output
 from victor_edge.decisions.victor import COUNTERPARTS
 from victor_edge.files.examples import Example
-from victor_edge.logs.log import Log, Record
+from victor_edge.logs.conversations import Conversations, Record
 
 _ENUM = re.compile(r"<\w{1,50}\.\w{1,50}: ('[\w-]{0,50}')>")
 _LONGEST_OUTPUT = 10_000
@@ -17,7 +17,7 @@ def recognises(record: Record) -> bool:
     return "decision_id" in record and "type" in record and "input" in record
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     if record["type"] not in COUNTERPARTS:
         return
     name, key, _ = COUNTERPARTS[record["type"]]

@@ -1,13 +1,13 @@
 """Victor's `usage.jsonl`: the events of several sessions, interleaved. It holds no tool arguments."""
 
-from victor_edge.logs.log import Log, Record
+from victor_edge.logs.conversations import Conversations, Record
 
 
 def recognises(record: Record) -> bool:
     return "event_type" in record and "data" in record
 
 
-def read(record: Record, log: Log) -> None:
+def read(record: Record, log: Conversations) -> None:
     transcript, data = log.conversation("victor", record.get("session_id")), record["data"]
     if record["event_type"] == "user_prompt":
         transcript.user(data["content"])

@@ -94,15 +94,15 @@ def passing_errors(turn: Turn) -> dict[int, WeakLabel]:
     It cannot prove whether the wait was needed, since an agent takes seconds to call again. So wording that is known
     decides between the other two labels, and after a refusal or a permanent error someone else mended the cause.
     """
-    proofs = {}
+    labels = {}
     for failures, success, waited in retries(turn):
         for index in failures if success is not None else ():
             error = turn.steps[index].result or ""
             known = BUILT_IN["ERROR_CLASSIFICATION"].rule(ErrorContext(error_message=error))
             output = known or {"error_type": "transient" if waited or len(failures) > 1 else "retryable"}
             if output["error_type"] != "permanent" and not _REFUSAL.search(error):
-                proofs[index] = WeakLabel(output, "retry_succeeded")
-    return proofs
+                labels[index] = WeakLabel(output, "retry_succeeded")
+    return labels
 
 
 def outcomes(transcript: Transcript) -> Iterator[Outcome]:

@@ -15,7 +15,7 @@ MOST_HELD = 5_000
 """Steps in memory. Past it the stalest conversation is handed on; if the log returns to it, a new part begins."""
 
 
-class Log:
+class Conversations:
     def __init__(self, excerpts: Excerpts, decisions: Decisions) -> None:
         self.excerpts = excerpts
         self.decisions = decisions

@@ -7,7 +7,8 @@ from typing import Literal
 from victor_edge.audit.judge import Judge
 from victor_edge.decisions.history import WINDOW, Step
 from victor_edge.decisions.reply import ReplyContext
-from victor_edge.logs.transcript import Transcript, Turn
+from victor_edge.logs.transcript import Transcript
+from victor_edge.logs.turn import Turn, joined
 from victor_edge.logs.weak_labels import retries, verdict, with_following
 
 Kind = Literal["loop", "stop", "retry"]
@@ -52,7 +53,7 @@ class AuditedRun:
 
 def examine(transcript: Transcript, judge: Judge) -> AuditedRun:
     stages, findings, first = [], [], 1
-    for turn, following in with_following(transcript.turns):
+    for turn, following in with_following(joined(transcript.turns)):
         working = len(turn.steps) - bool(turn.reply)
         stages.append([judge.stage(turn.history(index)) for index in range(working)] + ["reply"] * bool(turn.reply))
         findings += [*_loops(turn, first, judge), *_retries(turn, first, judge), *_stop(turn, following, first, judge)]

@@ -1,6 +1,5 @@
 """What is kept of a log's texts: their start and end, redacted. A huge result costs no more than a long one."""
 
-import json
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -11,20 +10,6 @@ from victor_edge.files.redaction import SECRET, holds_secret, redact
 _MARGIN = 100
 _MOST_ITEMS = 20
 _MOST_DEPTH = 4
-
-
-def text_of(content: Any) -> str:
-    """A message's content as text: a string, the text among a list of parts, or else its JSON."""
-    if content is None or isinstance(content, str):
-        return content or ""
-    if isinstance(content, list) and all(isinstance(p, dict) and ("type" in p or "text" in p) for p in content):
-        return "\n".join(part["text"] for part in content if isinstance(part.get("text"), str))
-    return json.dumps(content, ensure_ascii=False)
-
-
-def between(text: str, start: str, end: str) -> str:
-    """What a host has wrapped in its own words, or all of the text where it has not."""
-    return text.partition(start)[2].partition(end)[0] if start in text else text
 
 
 @dataclass(frozen=True)
@@ -53,7 +38,7 @@ class Excerpts:
         if isinstance(value, list):
             return [self.json(item, each_end, depth - 1) for item in value[:_MOST_ITEMS]]
         return {
-            key if key.isidentifier() and len(key) < 19 else self.name(key): SECRET
+            key if isinstance(key, str) and key.isidentifier() and len(key) < 19 else self.name(key): SECRET
             if self.redacting and holds_secret(key, item)
             else self.json(item, each_end, depth - 1)
             for key, item in islice(value.items(), _MOST_ITEMS)

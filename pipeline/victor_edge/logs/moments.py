@@ -10,7 +10,8 @@ from victor_edge.decisions.request import REQUEST, RequestContext
 from victor_edge.decisions.steps import STEPS
 from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.files.examples import Example
-from victor_edge.logs.transcript import Transcript, Turn
+from victor_edge.logs.transcript import Transcript
+from victor_edge.logs.turn import Turn
 from victor_edge.logs.weak_labels import WeakLabel, passing_errors, tools_used, verdict, with_following
 
 _TOOL_REQUEST = BUILT_IN["TOOL_SELECTION"].moment

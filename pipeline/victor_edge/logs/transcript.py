@@ -4,34 +4,23 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
+from datetime import datetime
 from hashlib import sha256
+from pathlib import Path
 from typing import Any, NamedTuple
 
 from victor_edge.decisions.catalog import MAX_TOOLS, Tool
-from victor_edge.decisions.history import WINDOW, Step, StepsContext
-from victor_edge.logs.excerpts import Excerpts, text_of
+from victor_edge.decisions.history import Step
+from victor_edge.logs.content import result_text, text_of, texts_in
+from victor_edge.logs.excerpts import Excerpts
+from victor_edge.logs.injected import COMMANDS, INTERRUPTIONS, NOTICE, is_injected, without_reminders
+from victor_edge.logs.turn import Call, Notice, Turn
 
 # Characters kept at each end.
 _MESSAGE, _RESULT, _ARGUMENT = 600, 400, 200
-
-# What hosts put into the user's mouth.
-_REMINDER = re.compile(r"<(system-reminder|ide_opened_file|ide_selection)\b.*?(?:</\1>|\Z)", re.S)
-_INJECTED = re.compile(
-    r"<(?:local-command-|bash-(?:input|std)|task-notification|teammate-message|environment_context|user_instructions"
-    r"|user_shell_command|subagent_notification|skill>)|# AGENTS\.md instructions|This session is being continued"
-)
-_COMMAND = ("<command-name>", "<command-message>")
-_INTERRUPTION = ("[Request interrupted", "<turn_aborted>")
 _CUT = r"\n[...]\n"
 # For formats that do not flag a failure.
 _FAILURE = re.compile(r"\s*(?:\{\s*\"error\": ?[\"{]|(?:\w*error|\w*exception|fatal):|traceback \(most recent)", re.I)
-
-
-class Call(Step):
-    """A step that calls a tool."""
-
-    fingerprint: int | None = None
-    """Equal for the very same call, taken before its arguments were cut. None where they were not logged whole."""
 
 
 class Traffic(NamedTuple):
@@ -42,28 +31,11 @@ class Traffic(NamedTuple):
     tool: str | None = None
 
 
-@dataclass
-class Turn:
-    request: str = ""
-    """Empty where the user ran a command, or the log starts in mid-turn."""
-    steps: list[Step] = field(default_factory=list)
-    errors: list[str] = field(default_factory=list)
-    """Failures of the host or the model's provider, as opposed to those of tools."""
-    interrupted: bool = False
+class Position(NamedTuple):
+    """A point in a conversation: after so many steps of a turn. The default is its start."""
 
-    @property
-    def reply(self) -> str | None:
-        """What the agent said as it stopped of its own accord."""
-        return self.steps[-1].text if self.steps and not self.steps[-1].tool and not self.interrupted else None
-
-    @property
-    def tools(self) -> list[str]:
-        """The tool of each call."""
-        return [step.tool for step in self.steps if step.tool]
-
-    def history(self, index: int) -> StepsContext:
-        """The steps up to `index`. They never reach back past the user's message, which starts the agent afresh."""
-        return StepsContext(steps=self.steps[max(0, index + 1 - WINDOW) : index + 1])
+    turn: Turn | None = None
+    steps: int = 0
 
 
 @dataclass
@@ -73,24 +45,44 @@ class Transcript:
     excerpts: Excerpts
     agent: str
     id: str = ""
+    family: str = ""
+    """The id of the conversation that this one was forked from, if any."""
+    file: Path | None = None
+    started: datetime | None = None
     source: str = ""
     task: str = ""
     success: bool | None = None
     hit_limit: bool = False
     offered: list[Tool] = field(default_factory=list)
     turns: list[Turn] = field(default_factory=list)
+    inherited: list[Turn] = field(default_factory=list)
+    """Turns that a fork or a resumed session copied from a conversation that was read earlier."""
     traffic: list[Traffic] = field(default_factory=list)
     size: int = 1
     """Grows with the memory that it holds."""
+    position: Position = field(default_factory=Position)
+    """What the next request follows. A reader moves it back when the user rewinds."""
     _unanswered: dict[str, list[tuple[list[Step], int]]] = field(default_factory=dict)
     _speaking: bool = False
+    _batch: int = 0
+    _response: object = None
 
     @property
     def group(self) -> str:
         """The log's name for the conversation, or else a hash of its opening, which stays as the log grows."""
-        opening = next((turn.request for turn in self.turns if turn.request), None)
-        opening = opening or repr([step.text or step.arguments for turn in self.turns[:1] for step in turn.steps[:1]])
-        return self.id or sha256(opening.encode()).hexdigest()[:16]
+        if self.family or self.id:
+            return self.family or self.id
+        turns = self.inherited + self.turns
+        opening = next((turn.request for turn in turns if turn.request), None)
+        opening = opening or repr([step.text or step.arguments for turn in turns[:1] for step in turn.steps[:1]])
+        return sha256(opening.encode()).hexdigest()[:16]
+
+    @property
+    def turn(self) -> Turn:
+        """The turn that is being written."""
+        if not self.turns:
+            self._begin("")
+        return self.turns[-1]
 
     def offer(self, tools: list[Any]) -> None:
         name = self.excerpts.name
@@ -99,83 +91,110 @@ class Transcript:
         self.size += len(parsed)
 
     def user(self, content: Any) -> None:
-        text = _REMINDER.sub("", text_of(content)).strip()
-        if not text or text.startswith(_COMMAND + _INTERRUPTION) or _INJECTED.match(text):
-            return self.host(text)
-        self.traffic.append(Traffic(False, len(text)))
-        return self._begin(self.excerpts.text(text, _MESSAGE))
+        """A message in the user's role. What the user typed in it begins a turn."""
+        self._speaking = False
+        typed = []
+        for text in texts_in(content):
+            if is_injected(text):
+                self.host(without_reminders(text))
+            else:
+                typed.append(text)
+        request = without_reminders("\n".join(typed))
+        if request:
+            self.traffic.append(Traffic(False, len(request)))
+            self._begin(self.excerpts.text(request, _MESSAGE))
 
     def host(self, content: Any) -> None:
         """A message that is neither the user's nor the agent's."""
         self._speaking = False
-        if (text := text_of(content)).startswith(_COMMAND):
+        text = text_of(content)
+        if text.startswith(COMMANDS):
             self._begin("")
-        elif text.startswith(_INTERRUPTION):
-            self._turn.interrupted = True
+        elif text.startswith(INTERRUPTIONS):
+            self.interrupt()
+        elif text.startswith(NOTICE):
+            said = self.excerpts.text(text.removeprefix(NOTICE).strip(), _MESSAGE)
+            self.turn.notices.append(Notice(len(self.turn.steps), said))
         if text:
             self.traffic.append(Traffic(False, len(text)))
             self.size += 1
 
+    def interrupt(self) -> None:
+        self.turn.interrupted = True
+        self._speaking = False
+
     def fail(self, error: Any) -> None:
-        self._turn.errors.append(self.excerpts.text(text_of(error), _RESULT))
-        self._turn.interrupted, self._speaking = True, False
+        """An error of the host or of the model's provider."""
+        self.turn.errors.append(self.excerpts.text(text_of(error), _RESULT))
+        self.interrupt()
         self.size += 1
 
     def say(self, content: Any) -> None:
-        if text := text_of(content).strip():
+        text = text_of(content).strip()
+        if text:
             self._add(Step(text=self.excerpts.text(text, _MESSAGE)))
             self.traffic.append(Traffic(True, len(text)))
             self._speaking = True
 
-    def call(self, tool: Any, arguments: Any, call_id: Any = None) -> None:
-        """Joins what the agent has just said, if anything."""
+    def call(self, tool: Any, arguments: Any, call_id: Any = None, response: object = None) -> None:
+        """Joins what the agent has just said, if anything.
+
+        Calls with an equal `response` are parallel. Without one, so are calls made while the last has no result.
+        """
         if isinstance(arguments, str) and arguments.lstrip().startswith("{"):
             with suppress(ValueError):
                 arguments = json.loads(arguments)
         name, essence = self.excerpts.name(tool) or "?", _essence(arguments)
         self.traffic.append(Traffic(True, len(essence), name))
-        call = Call(
-            text=self._turn.steps[-1].text if self._speaking else None,
-            tool=name,
-            arguments=self.excerpts.json(arguments, _ARGUMENT),
-            fingerprint=None if arguments is None or _CUT in essence else hash((name, essence)),
-        )
-        if self._speaking:
-            self._turn.steps.pop()
-        self._add(call)
-        self._speaking = False
-        self._unanswered.setdefault(str(call_id), []).append((self._turn.steps, len(self._turn.steps) - 1))
+        steps = self.turn.steps
+        said = steps.pop().text if self._speaking else None
+        pending = bool(steps and steps[-1].tool and steps[-1].result is None)
+        parallel = pending if response is None else response == self._response
+        self._batch += not parallel
+        self._response, self._speaking = response, False
+        fingerprint = None if arguments is None or _CUT in essence else hash((name, essence))
+        kept = self.excerpts.json(arguments, _ARGUMENT)
+        self._add(Call(text=said, tool=name, arguments=kept, fingerprint=fingerprint, batch=self._batch))
+        self._unanswered.setdefault(str(call_id), []).append((steps, len(steps) - 1))
 
     def result(self, content: Any, is_error: Any = None, call_id: Any = None) -> None:
         """Answers the oldest open call with this id. A result whose call was not logged is dropped."""
-        if waiting := self._unanswered.get(str(call_id)):
-            steps, index = waiting.pop(0)
-            text = text_of(content)
-            self.traffic.append(Traffic(False, len(text)))
-            failed = bool(_FAILURE.match(text, 0, 100) if is_error is None else is_error)
-            update = {"result": self.excerpts.text(text, _RESULT), "is_error": failed or None}
-            steps[index] = steps[index].model_copy(update=update)
+        waiting = self._unanswered.get(str(call_id))
+        if not waiting:
+            return
+        steps, index = waiting.pop(0)
+        text = result_text(content)
+        self.traffic.append(Traffic(False, len(text)))
+        failed = bool(_FAILURE.match(text, 0, 100) if is_error is None else is_error)
+        update = {"result": self.excerpts.text(text, _RESULT), "is_error": failed or None}
+        steps[index] = steps[index].model_copy(update=update)
+        self.position = Position(self.turn, len(self.turn.steps))
 
-    def step(self, tool: Any, arguments: Any, content: Any, is_error: Any = None) -> None:
+    def step(self, tool: Any, arguments: Any, content: Any, is_error: Any = None, response: object = None) -> None:
         """A call logged together with its result, which is None if it never came."""
-        self.call(tool, arguments, call_id := f"step {self.size}")
+        call_id = f"step {self.size}"
+        self.call(tool, arguments, call_id, response)
         if content is not None:
             self.result(content, is_error, call_id)
 
-    @property
-    def _turn(self) -> Turn:
-        if not self.turns:
-            self._begin("")
-        return self.turns[-1]
-
     def _begin(self, request: str) -> None:
-        self.turns.append(Turn(request))
+        turn = Turn(request)
+        before, seen = self.position
+        if before:
+            said = (step.text for step in reversed(before.steps[:seen]) if step.text)
+            turn.previous_reply = next(said, before.previous_reply)
+            if seen == len(before.steps):
+                before.following = turn
+        self.turns.append(turn)
+        self.position = Position(turn, 0)
         self._speaking = False
         self.size += 1
 
     def _add(self, step: Step) -> None:
-        self._turn.steps.append(step)
-        self._turn.interrupted = False
+        turn = self.turn
+        turn.steps.append(step)
+        turn.interrupted = False
+        self.position = Position(turn, len(turn.steps))
         self.size += 1
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from itertools import pairwise, takewhile
+from itertools import takewhile
 from typing import NamedTuple
 
 from victor_edge.budget.outcomes import Outcome
@@ -10,7 +10,8 @@ from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Output
 from victor_edge.decisions.error import ErrorContext
 from victor_edge.decisions.history import Step
-from victor_edge.logs.transcript import Call, Transcript, Turn
+from victor_edge.logs.transcript import Transcript
+from victor_edge.logs.turn import Call, Turn
 
 # Both must open the user's message: further in, the same words are as often about something else.
 _DENIAL = re.compile(
@@ -65,7 +66,7 @@ def verdict(turn: Turn, following: Turn | None) -> bool | None:
 
 
 def with_following(turns: list[Turn]) -> Iterator[tuple[Turn, Turn | None]]:
-    return ((turn, following) for turn, following in pairwise([*turns, None]) if turn)
+    return ((turn, turn.following) for turn in turns)
 
 
 def retries(turn: Turn) -> Iterator[Retries]:

@@ -1,7 +1,7 @@
 """Claude Code's `~/.claude/projects/*/*.jsonl`: Anthropic messages, a block a line, among much bookkeeping."""
 
 from victor_edge.logs.conversations import Conversations, Record
-from victor_edge.logs.formats.messages import read_message
+from victor_edge.logs.messages import read_message
 
 
 def recognises(record: Record) -> bool:

@@ -2,9 +2,9 @@
 
 import re
 
+from victor_edge.logs.content import text_of
 from victor_edge.logs.conversations import Conversations, Record
-from victor_edge.logs.excerpts import text_of
-from victor_edge.logs.formats.messages import read_message
+from victor_edge.logs.messages import read_message
 
 _EXIT_CODE = re.compile(
     r'^(?:Process exited with code|Exit code:) (-?\d{1,9})$|"metadata": ?\{"exit_code": ?(-?\d{1,9})', re.M

@@ -1,8 +1,8 @@
 """Cursor's agent transcripts: Anthropic messages without ids or tool results."""
 
+from victor_edge.logs.content import between, text_of
 from victor_edge.logs.conversations import Conversations, Record
-from victor_edge.logs.excerpts import between, text_of
-from victor_edge.logs.formats.messages import read_message
+from victor_edge.logs.messages import read_message
 
 
 def recognises(record: Record) -> bool:

@@ -1,7 +1,7 @@
 """Gemini CLI's `~/.gemini/tmp/*/chats/session-*.json`: each call is saved with its result."""
 
+from victor_edge.logs.content import text_of
 from victor_edge.logs.conversations import Conversations, Record
-from victor_edge.logs.excerpts import text_of
 
 _ATTACHED = "--- Content from referenced files ---"
 

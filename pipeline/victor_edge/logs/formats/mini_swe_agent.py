@@ -2,9 +2,10 @@
 
 import re
 
+from victor_edge.logs.content import between, text_of
 from victor_edge.logs.conversations import Conversations, Record
-from victor_edge.logs.excerpts import between, text_of
-from victor_edge.logs.formats.messages import is_limit, read_message
+from victor_edge.logs.formats.messages import is_limit
+from victor_edge.logs.messages import read_message
 
 _FENCE = re.compile(r"```(?:bash|mswea_bash_command) *\n")
 _RETURN_CODE = re.compile(r"<returncode>(-?\d{1,9})</returncode>")

@@ -184,11 +184,11 @@ def test_loading_and_deciding_leave_the_network_the_streams_and_heavy_libraries_
     assert run_host(program, before=watch) == "model\n[] set()\n"
 
 
-def test_without_llama_cpp_the_rules_answer_and_say_how_to_get_it(run_host):
+def test_without_its_engine_the_rules_answer_and_say_how_to_get_it(run_host):
     program = 'result = open_edge().classify_sync("ERROR_CLASSIFICATION", "broken pipe"); print(result)'
-    printed = run_host(program, before='import sys; sys.modules["llama_cpp"] = None')
+    printed = run_host(program, before='import sys; sys.modules["onnxruntime"] = None')
     assert "source='heuristic'" in printed
-    assert "pip install llama-cpp-python" in printed
+    assert "pip install onnxruntime" in printed
 
 
 @pytest.mark.parametrize(
@@ -199,7 +199,10 @@ def test_without_llama_cpp_the_rules_answer_and_say_how_to_get_it(run_host):
         (lambda data: data[:1000], "truncated or not a GGUF"),
         (lambda data: data[:-1000], "truncated or not a GGUF"),
         (lambda data: data.replace(b"victor_edge.", b"someone_els."), "not a victor-edge model"),
-        (lambda data: data.replace(b'"format_version":1', b'"format_version":9'), "needs a newer victor-edge-model"),
+        (
+            lambda data: data.replace(b'"format_version":', b'"format_version":9').replace(b'"markers"', b'"marker"'),
+            "needs a newer victor-edge-model",
+        ),
         (lambda data: data.replace(b'"moments":', b'"momen ts"'), "metadata is damaged"),
     ],
     ids=["missing", "empty", "header", "truncated", "foreign", "newer", "damaged"],
@@ -235,8 +238,8 @@ def test_the_self_check_survives_a_build_that_kills_its_process(tmp_path, monkey
     dying = (
         "import resource, signal; resource.setrlimit(resource.RLIMIT_CORE, (0, 0)); signal.raise_signal(signal.SIGILL)"
     )
-    (tmp_path / "llama_cpp.py").write_text(dying)
-    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+    (tmp_path / "onnxruntime.py").write_text(dying)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path), prepend=os.pathsep)
     assert "Illegal instruction" in self_check()
 
 

@@ -76,7 +76,7 @@ def network_logits(tiers, rows):
 
 def test_the_runtime_and_the_trainer_encode_the_data_alike(student, tiers, rows):
     for row in rows:
-        assert encode(row.passages, tiers.llama.tokenize, tiers.manifest.markers) == student.encode(row.passages)
+        assert encode(row.passages, tiers.tokenize, tiers.manifest.markers) == student.encode(row.passages)
 
 
 @settings(max_examples=500)
@@ -84,7 +84,7 @@ def test_the_runtime_and_the_trainer_encode_the_data_alike(student, tiers, rows)
 @example("".join(map(chr, range(0x300))))
 def test_any_text_gets_the_trainers_ids_and_no_special_token(student, tiers, text):
     text = f" {squeeze(text)}"
-    ids = tiers.llama.tokenize(text)
+    ids = tiers.tokenize(text)
     assert ids == student.tokenize(text)
     assert max(ids, default=0) < student.network.config.text_tokens
 

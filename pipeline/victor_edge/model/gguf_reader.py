@@ -36,17 +36,25 @@ class Tensor(NamedTuple):
     kind: str
     data: NDArray
 
-    def rows(self, indices: Any) -> "Tensor":
-        return Tensor(self.kind, self.data[indices])
+    def rows(self, indices: list[int]) -> "Tensor":
+        return Tensor(self.kind, self.data.take(indices, axis=0))
+
+    def codes(self) -> NDArray[np.int8]:
+        """Of a quantized tensor, with an axis for the weights of a block."""
+        codes = self.data["codes"]
+        if self.kind == "Q8_0":
+            return codes
+        # Q4_0 keeps the first half of a block in the low four bits, and the second half in the high four.
+        return np.concatenate([codes & 15, codes >> 4], axis=-1).view(np.int8) - 8
+
+    def scales(self) -> NDArray[np.float32]:
+        """Of a quantized tensor: one for each block."""
+        return self.data["scale"].astype(np.float32)
 
     def dequantize(self) -> NDArray[np.float32]:
         if self.kind in ("F32", "F16"):
             return self.data.astype(np.float32)
-        codes = self.data["codes"]
-        if self.kind == "Q4_0":
-            codes = np.concatenate([codes & 15, codes >> 4], axis=-1).view(np.int8) - 8
-        weights = codes * self.data["scale"].astype(np.float32)[..., None]
-        return weights.reshape(*self.data.shape[:-1], -1)
+        return (self.codes() * self.scales()[..., None]).reshape(*self.data.shape[:-1], -1)
 
 
 class _TensorInfo(NamedTuple):

@@ -3,7 +3,7 @@
 import base64
 import io
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
 
@@ -16,7 +16,7 @@ from victor_edge.decisions.custom import Declaration
 from victor_edge.decisions.text import Passage
 from victor_edge.model import ModelUnavailable
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MANIFEST_KEY, ARRAYS_KEY = "victor_edge.manifest", "victor_edge.arrays"
 
 Arrays = Mapping[str, NDArray]
@@ -95,14 +95,14 @@ def pack(manifest: Manifest, arrays: Arrays) -> dict[str, str]:
     return {MANIFEST_KEY: manifest.model_dump_json(), ARRAYS_KEY: base64.b64encode(buffer.getvalue()).decode()}
 
 
-def unpack(metadata: Callable[[str], bytes | None], origin: object) -> tuple[Manifest, Arrays]:
-    if (text := metadata(MANIFEST_KEY)) is None:
+def unpack(metadata: Mapping[str, Any], origin: object) -> tuple[Manifest, Arrays]:
+    if MANIFEST_KEY not in metadata:
         raise ModelUnavailable(f"{origin}: this GGUF is not a victor-edge model")
     try:
-        fields = json.loads(text)
+        fields = json.loads(metadata[MANIFEST_KEY])
         if (version := fields["format_version"]) > FORMAT_VERSION:
             raise ModelUnavailable(f"{origin}: format version {version} needs a newer victor-edge-model")
-        return Manifest(**fields), dict(np.load(io.BytesIO(base64.b64decode(metadata(ARRAYS_KEY) or b""))))
+        return Manifest(**fields), dict(np.load(io.BytesIO(base64.b64decode(metadata[ARRAYS_KEY]))))
     except ModelUnavailable:
         raise
     except Exception as error:

@@ -15,8 +15,10 @@ from victor_edge.decisions.catalog import Tool
 from victor_edge.decisions.text import squeeze
 from victor_edge.decisions.tool_selection import FILLERS, spaced, stems
 from victor_edge.model import ModelUnavailable
+from victor_edge.model.engine import EngineName, open_engine
+from victor_edge.model.gguf_reader import GGUF
 from victor_edge.model.linear import Floats
-from victor_edge.model.llama import Llama
+from victor_edge.model.tokenizer import build_tokenizer
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.runtime.tools.usage import Toolset
 
@@ -64,15 +66,19 @@ class Embedding(NamedTuple):
 
 
 class Retriever:
-    """Must be used from one thread at a time."""
+    """Any number of threads may use it at once."""
 
-    def __init__(self, path: Path, threads: int, learned: Learned | None = None) -> None:
-        self._llama = Llama(path, threads, pooling=False)
-        self.learned = learned or _unpack(self._llama.metadata(LEARNED_KEY), path)
+    def __init__(
+        self, path: Path, threads: int, learned: Learned | None = None, engine: EngineName = "onnxruntime"
+    ) -> None:
+        file = GGUF(path)
+        self.learned = learned or _unpack(file.metadata.get(LEARNED_KEY), path)
+        self._engine = open_engine(engine, file, threads)
+        self._tokenizer = build_tokenizer(file.metadata)
         weights = np.frombuffer(self.learned.adapter, np.float16).astype(np.float32)
         self._adapter = weights.reshape(-1, round(len(weights) ** 0.5)) if len(weights) else None
-        self._frame = self._llama.tokenize("", framed=True)
-        self._fillers = {*self._frame, *self._llama.tokenize(" ".join([*FILLERS, *string.punctuation]))}
+        self._frame = [file.metadata[f"tokenizer.ggml.{name}_token_id"] for name in ("bos", "seperator")]
+        self._fillers = {*self._frame, *self._ids(" ".join([*FILLERS, *string.punctuation]))}
 
     def read_tool(self, tool: Tool) -> Embedding:
         name, description = spaced(tool.name[:200]), tool.description[:1000]
@@ -107,10 +113,10 @@ class Retriever:
         return readings
 
     def _ids(self, text: str) -> list[int]:
-        return self._llama.tokenize(squeeze(text))
+        return self._tokenizer.encode(squeeze(text), add_special_tokens=False).ids
 
     def _states(self, ids: list[int]) -> Floats:
-        return self._llama.states([self._frame[0], *ids, self._frame[-1]])
+        return self._engine.states([self._frame[0], *ids, self._frame[-1]])
 
     def _read(self, text: str, ids: list[int]) -> Embedding:
         return self._reading(text, ids, self._states(ids))
@@ -118,7 +124,7 @@ class Retriever:
     def _reading(self, text: str, ids: list[int], states: Floats) -> Embedding:
         """`states` has one more row at each end than there are `ids`."""
         vector = states.mean(axis=0)
-        # vecdot, unlike a matrix product, never wakes BLAS's threads, which would spin against llama.cpp's.
+        # vecdot, unlike a matrix product, never wakes BLAS's threads, which would spin against the engine's.
         vector = vector if self._adapter is None else np.vecdot(self._adapter, vector)
         meaningful = [row for row, token in enumerate(ids, 1) if token not in self._fillers] or [0]
         tokens = np.clip(np.rint(unit(states[meaningful]) * _BYTE_SCALE), -127, 127).astype(np.int8)
@@ -143,7 +149,7 @@ def _within_budget(pieces: list[list[int]]) -> list[list[int]]:
     ]
 
 
-def _unpack(text: bytes | None, path: Path) -> Learned:
+def _unpack(text: str | None, path: Path) -> Learned:
     if text is None:
         raise ModelUnavailable(f"{path}: this GGUF is not a victor-edge retriever")
     try:

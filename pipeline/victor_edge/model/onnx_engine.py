@@ -1,0 +1,81 @@
+"""The default engine: a GGUF's weights in graphs of ONNX Runtime, one for the layers up to each exit."""
+
+import ctypes
+import os
+import weakref
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from victor_edge.model import ModelUnavailable
+from victor_edge.model.architectures import Bert, Llama
+from victor_edge.model.engine import check_length
+from victor_edge.model.gguf_reader import GGUF
+from victor_edge.model.linear import Floats
+from victor_edge.model.native_calls import native_call
+from victor_edge.model.onnx_graph import INPUT, Graph
+
+# ONNX Runtime reports to Microsoft unless this is set before it loads. The call is for a host that loaded it first.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+import onnxruntime
+
+onnxruntime.disable_telemetry_events()
+
+_ARCHITECTURES: dict[str, type[Bert | Llama]] = {"bert": Bert, "llama": Llama}
+_FATAL_ONLY = 4
+
+_sessions: weakref.WeakSet[onnxruntime.InferenceSession] = weakref.WeakSet()
+
+
+class OnnxEngine:
+    def __init__(self, file: GGUF, threads: int, exits: Sequence[int] = ()) -> None:
+        name = file.metadata.get("general.architecture")
+        if name not in _ARCHITECTURES:
+            raise ModelUnavailable(f"{file.path}: the architecture is {name}; expected bert or llama")
+        settings = {key.removeprefix(f"{name}."): value for key, value in file.metadata.items()}
+        tensors = file.read_tensors()
+        self._segments: list[tuple[int | None, onnxruntime.InferenceSession]] = []
+        try:
+            network, depth = _ARCHITECTURES[name](settings, tensors), settings["block_count"]
+            for start, stop in pairwise([0, *sorted(exits), depth]):
+                graph = Graph()
+                output = network.add_layers(graph, range(start, stop), is_last=stop == depth)
+                self._segments.append((stop if stop < depth else None, _session(graph.serialize([output]), threads)))
+        except KeyError as error:
+            raise ModelUnavailable(f"{file.path}: the file lacks {error}") from error
+        self._embed = network.embed
+
+    def states(self, ids: list[int]) -> Floats:
+        return dict(self.states_by_exit(ids))[None]
+
+    def states_by_exit(self, ids: list[int]) -> Iterator[tuple[int | None, Floats]]:
+        check_length(ids)
+        states = self._embed(ids)[None]
+        for layer, session in self._segments:
+            with native_call:
+                [states] = session.run(None, {INPUT: states})
+            yield layer, states[0]
+
+
+def _session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = _FATAL_ONLY
+    options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+    options.enable_mem_pattern = False  # It would keep a plan for each length of input.
+    # Threads that spin while they wait take the cores from each other on a busy machine.
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    with native_call:
+        session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
+    session._model_bytes = None  # A second copy of the weights, kept only for a change of providers.
+    _sessions.add(session)
+    return session
+
+
+def _keep_sessions_for_ever() -> None:
+    """A forked child can run its parent's sessions, but freeing one would wait for threads that it does not have."""
+    for session in _sessions:
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(session))
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_keep_sessions_for_ever)

@@ -23,12 +23,13 @@ NETWORK = {"effort": "network", "cache_ttl": 0, "confidence_threshold": 0}
 
 @contextmanager
 def occupied(worker):
-    """Holds the model's thread, as another caller's long pass would."""
-    started, release = threading.Event(), threading.Event()
-    with ThreadPoolExecutor(1) as caller:
-        caller.submit(worker.run, lambda: (started.set(), release.wait()), time.monotonic() + 60)
+    """Holds all of the model's threads, as other callers' long passes would."""
+    started, release = threading.Barrier(worker._size + 1), threading.Event()
+    with ThreadPoolExecutor(worker._size) as callers:
+        for _ in range(worker._size):
+            callers.submit(worker.run, lambda: (started.wait(60), release.wait()), time.monotonic() + 60)
         try:
-            assert started.wait(60)
+            started.wait(60)
             yield
         finally:
             release.set()
@@ -70,7 +71,7 @@ def test_a_job_that_cannot_end_in_time_gives_way_to_those_behind_it(monkeypatch)
     waiting = [_Work(lambda name=name: ran.append(name), Future(), clock[0] + 15) for name in ("first", "last")]
     with occupied(worker):
         for work in waiting:
-            worker._thread().jobs.put(work)
+            worker._pool().jobs.put(work)
         clock[0] += 10
     waiting[-1].future.result(60)
     assert ran == ["last"]

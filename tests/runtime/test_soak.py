@@ -41,7 +41,7 @@ def test_a_long_run_crosses_no_answer_and_keeps_its_memory(open_edge, tmp_path, 
             hurried = chance.random() < 0.01
             arguments = name, context, 2 if hurried else None
             result = await edges[which].classify(*arguments) if n % 4 == 0 else edges[which].classify_sync(*arguments)
-            assert result.output == expected[which][number].output or (hurried and result.source == "heuristic")
+            assert result.output == expected[which][number].output or (hurried and result.late)
             sources[result.source] += 1
         return sources
 

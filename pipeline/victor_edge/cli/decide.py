@@ -5,6 +5,7 @@ import logging
 import sys
 from collections.abc import Callable, Iterator
 from functools import wraps
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
@@ -15,7 +16,9 @@ from victor_edge.decisions.base import Context
 from victor_edge.decisions.names import explain
 from victor_edge.files import InputError
 from victor_edge.files.examples import parse_question
-from victor_edge.files.lines import STDIN, parse_object, read_lines
+from victor_edge.files.lines import parse_object, read_lines
+from victor_edge.model import EngineName
+from victor_edge.runtime.batches import as_available
 from victor_edge.runtime.input_limits import check_size
 from victor_edge.runtime.provider import logger
 from victor_edge.runtime.settings import Effort
@@ -36,19 +39,23 @@ def with_provider(command: Callable[..., None]) -> Callable[..., None]:
 
     @click.option("--model", help="A GGUF or hf:owner/name, in place of the shipped model.")
     @click.option("--effort", type=click.Choice(get_args(Effort), case_sensitive=False), help="[default: accurate]")
+    @click.option(
+        "--engine", type=click.Choice(get_args(EngineName), case_sensitive=False), help="[default: onnxruntime]"
+    )
     @click.option("--threads", type=click.IntRange(1, 64), help="[default: 2]")
     @click.option("--cache-ttl", type=click.FloatRange(0), help="Seconds; 0 turns the cache off.  [default: 120]")
     @click.option("--settings", type=Path, help="A YAML file with an edge_model block.")
     @wraps(command)
     def run(settings: Path | None, **options: Any) -> None:
-        given = {name: options.pop(name) for name in ("model", "effort", "threads", "cache_ttl")}
+        given = {name: options.pop(name) for name in ("model", "effort", "engine", "threads", "cache_ttl")}
         saved = EdgeSettings.from_yaml(settings) if settings else EdgeSettings()
         chosen = {name: value for name, value in given.items() if value is not None}
         with EdgeModelProvider(EdgeSettings.parse(saved.model_dump(exclude_unset=True) | chosen, "options")) as edge:
             # What the library only warns of at the start (a bad model, log or setting) stops a command.
             if edge.load_error or edge.warnings:
                 raise InputError(edge.load_error or edge.warnings[0].removesuffix("; falling back"))
-            logger.addHandler(handler := _ToStderr())
+            handler = _ToStderr()
+            logger.addHandler(handler)
             try:
                 command(edge, **options)
                 edge.flush()
@@ -66,18 +73,12 @@ def decide(edge: EdgeModelProvider, file: Path) -> None:
 
     A bad line gets {"error"} in its place, and the exit status is then 1.
     """
-    failed, whole = False, file != STDIN and file.is_file()
-    for batch in _batches(_questions(edge, file), whole):
-        if isinstance(batch, str):
-            answers, failed = [{"error": batch}], True
-        else:
-            decisions = [asked.decision for asked in batch]
-            results = edge.classify_many_sync(decisions, batch[0].context, edge.settings.patient_ms)
-            answers = [result.line() for result in results]
-        sys.stdout.writelines(json.dumps(answer) + "\n" for answer in answers)
-        if not whole:
-            sys.stdout.flush()
-    sys.stdout.flush()
+    failed = False
+    for lines in as_available(_questions(edge, file)):
+        for answer in _answers(edge, lines):
+            failed |= "error" in answer
+            sys.stdout.write(json.dumps(answer) + "\n")
+        sys.stdout.flush()
     sys.exit(int(failed))
 
 
@@ -92,21 +93,18 @@ def _questions(edge: EdgeModelProvider, file: Path) -> Iterator[_Question | str]
             yield f"line {number}: {explain(error)}"
 
 
-def _batches(questions: Iterator[_Question | str], read_ahead: bool) -> Iterator[list[_Question] | str]:
-    """Neighbours about one moment share a pass. A pipe is not read ahead: its writer may await the answer."""
-    batch: list[_Question] = []
-    for asked in questions:
-        if batch and (isinstance(asked, str) or asked.context != batch[0].context or asked in batch):
-            yield batch
-            batch = []
-        if isinstance(asked, str):
-            yield asked
-        elif read_ahead:
-            batch.append(asked)
-        else:
-            yield [asked]
-    if batch:
-        yield batch
+def _answers(edge: EdgeModelProvider, lines: list[_Question | str]) -> Iterator[dict[str, Any]]:
+    """Neighbours about one context share a pass, and passes run side by side."""
+    passes: list[tuple[list[str], Context]] = []
+    for line in lines:
+        if isinstance(line, str):
+            continue
+        if not passes or line.context != passes[-1][1] or line.decision in passes[-1][0]:
+            passes.append(([], line.context))
+        passes[-1][0].append(line.decision)
+    results = chain.from_iterable(edge.classify_batch(passes))
+    for line in lines:
+        yield {"error": line} if isinstance(line, str) else next(results).line()
 
 
 @click.command()
@@ -121,7 +119,8 @@ def ask(edge: EdgeModelProvider, decision: str, text: str) -> None:
     named = [known.name for known in edge.decisions if known.name.startswith(decision.upper().replace("-", "_"))]
     try:
         asked = edge.decisions[named[0] if len(named) == 1 else decision]
-        check_size(context := asked.moment.parse(_context(text, asked.moment.main_field)))
+        context = asked.moment.parse(_context(text, asked.moment.main_field))
+        check_size(context)
     except ValueError as error:
         raise InputError(explain(error)) from None
     result = edge.classify_sync(asked.name, context, edge.settings.patient_ms)

@@ -5,6 +5,8 @@ from typing import Any, Literal
 
 Source = Literal["model", "linear", "cache", "cloud", "heuristic"]
 
+LATE = "the model did not answer in time"
+
 
 @dataclass(frozen=True, slots=True)
 class DecisionResult:
@@ -12,16 +14,22 @@ class DecisionResult:
     output: Any
     """The decision's answer, a pydantic model."""
     confidence: float
-    """The chance that the headline field is right. Zero for a guess that no model has weighed."""
+    """The probability that the headline field is right. Zero for a guess that no model has weighed."""
     unsure: bool
     source: Source
     latency_ms: float
     error: str | None = None
-    """Why the edge model did not answer, if it was meant to."""
+    """Why the edge model did not answer, or not with all its tiers, if it was meant to."""
     id: str | None = None
     """Names the decision in the log, where there is one."""
 
+    @property
+    def late(self) -> bool:
+        """Whether the deadline cut the model short. `source` says who answered in its place."""
+        return self.error == LATE
+
     def line(self) -> dict[str, Any]:
+        """The result as `decide` and the HTTP service write it."""
         line = {
             "decision_type": self.decision_type,
             "output": self.output.model_dump(),
@@ -30,4 +38,8 @@ class DecisionResult:
             "source": self.source,
             "latency_ms": round(self.latency_ms, 3),
         }
-        return line | {"id": self.id} if self.id else line
+        if self.late:
+            line["late"] = True
+        if self.id:
+            line["id"] = self.id
+        return line

@@ -31,12 +31,12 @@ class Bert:
     def add_layers(self, graph: Graph, layers: range, is_last: bool) -> str:
         states = INPUT
         if layers.start == 0:
-            states = graph.add("LayerNormalization", states, *self._norm("token_embd_norm"), epsilon=self._epsilon)
+            states = self._norm(graph, states, "token_embd_norm")
         for layer in layers:
             block = f"blk.{layer}"
             projected = self._dense(graph, states, f"{block}.attn_q", f"{block}.attn_k", f"{block}.attn_v")
             query_key_value = graph.add_with_outputs(3, "Split", projected, axis=2, num_outputs=3)
-            attended = graph.add("com.microsoft.MultiHeadAttention", *query_key_value, num_heads=self._heads)
+            attended = graph.add("Attention", *query_key_value, q_num_heads=self._heads, kv_num_heads=self._heads)
             update = self._dense(graph, attended, f"{block}.attn_output")
             states = self._add_and_norm(graph, states, update, f"{block}.attn_output_norm")
             hidden = graph.add("com.microsoft.FastGelu", self._dense(graph, states, f"{block}.ffn_up"))
@@ -55,11 +55,12 @@ class Bert:
         return graph.add("com.microsoft.DynamicQuantizeMatMul", states, codes.T, scales, "", bias)
 
     def _add_and_norm(self, graph: Graph, states: str, update: str, name: str) -> str:
-        operator = "com.microsoft.SkipLayerNormalization"
-        return graph.add(operator, update, states, *self._norm(name), epsilon=self._epsilon)
+        # The fused SkipLayerNormalization takes eight times as long as these two.
+        return self._norm(graph, graph.add("Add", states, update), name)
 
-    def _norm(self, name: str) -> tuple[Floats, Floats]:
-        return self._floats(f"{name}.weight"), self._floats(f"{name}.bias")
+    def _norm(self, graph: Graph, states: str, name: str) -> str:
+        weight, bias = self._floats(f"{name}.weight"), self._floats(f"{name}.bias")
+        return graph.add("LayerNormalization", states, weight, bias, epsilon=self._epsilon)
 
     def _floats(self, name: str) -> Floats:
         return self._tensors.pop(name).dequantize()

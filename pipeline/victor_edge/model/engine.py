@@ -1,14 +1,12 @@
 """What runs a GGUF's network: ONNX Runtime by default, or llama.cpp."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, Protocol
+from typing import Protocol
 
-from victor_edge.model import ModelUnavailable
+from victor_edge.model import EngineName, ModelUnavailable
 from victor_edge.model.encoding import CONTEXT_TOKENS
 from victor_edge.model.gguf_reader import GGUF
 from victor_edge.model.linear import Floats
-
-EngineName = Literal["onnxruntime", "llama.cpp"]
 
 
 class Engine(Protocol):

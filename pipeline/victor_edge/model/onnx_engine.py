@@ -62,8 +62,9 @@ def _session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
     options.log_severity_level = _FATAL_ONLY
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     options.enable_mem_pattern = False  # It would keep a plan for each length of input.
-    # Threads that spin while they wait take the cores from each other on a busy machine.
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    # A thread spins only from one operator to the next. Any longer, and on a busy machine it would waste its turn.
+    options.add_session_config_entry("session.intra_op.spin_duration_us", "50")
+    options.add_session_config_entry("session.force_spinning_stop", "1")
     with native_call:
         session = onnxruntime.InferenceSession(graph, options, ["CPUExecutionProvider"], enable_fallback=False)
     session._model_bytes = None  # A second copy of the weights, kept only for a change of providers.

@@ -6,8 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from victor_edge.decisions.text import Passage
+from victor_edge.model import EngineName
 from victor_edge.model.encoding import encode
-from victor_edge.model.engine import EngineName, open_engine
+from victor_edge.model.engine import open_engine
 from victor_edge.model.gguf_reader import GGUF
 from victor_edge.model.linear import Floats, Linear
 from victor_edge.model.manifest import unpack

@@ -14,6 +14,8 @@ class Prediction(NamedTuple):
     source: Source
     chosen: Labels | None = None
     """Labels to give even if they are not the likeliest."""
+    late: bool = False
+    """The deadline came first, and this is what a quicker tier had found by then."""
 
 
 class Backend(Protocol):

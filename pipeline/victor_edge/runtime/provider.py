@@ -3,15 +3,17 @@
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, NamedTuple, Self, TypeVar
 
 from victor_edge.decisions.base import Context, Decision, Moment
 from victor_edge.decisions.names import explain
-from victor_edge.decisions.result import DecisionResult
+from victor_edge.decisions.result import LATE, DecisionResult
+from victor_edge.runtime.batches import map_in_parallel
 from victor_edge.runtime.cache import Cache
 from victor_edge.runtime.chain import Chain, SourcedAnswer, SourcedAnswers
+from victor_edge.runtime.embedded.worker import parallel_passes
 from victor_edge.runtime.input_limits import check_size
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS, EdgeSettings
 
@@ -40,8 +42,8 @@ class _Call(NamedTuple):
 class EdgeModelProvider:
     """Answers decisions within a deadline. One instance serves all threads and tasks.
 
-    A failure of the model, or a malformed context, gives a result whose `source` is `heuristic` and whose `error`
-    says why. Only an unknown decision raises, since it has no answer to fall back on.
+    A failure of the model, or a malformed context, gives a result whose `error` says why, and whose `source` says
+    who answered instead. Only an unknown decision raises, since it has no answer to fall back on.
     """
 
     def __init__(self, settings: EdgeSettings | None = None) -> None:
@@ -88,6 +90,21 @@ class EdgeModelProvider:
                 async with asyncio.timeout(call.deadline - time.monotonic()):
                     return self._finish(call, await asyncio.to_thread(self._decide, call))
         return self._finish(call, self._decide(call._replace(deadline=call.start)))
+
+    def classify_batch(
+        self, questions: Iterable[tuple[Sequence[str], Any]], timeout_ms: float | None = None
+    ) -> Iterator[list[DecisionResult]]:
+        """What `classify_many_sync` gives for each pair of decision types and context: in order, on all cores.
+
+        The timeout is for each pair. By default it is long, so that a busy machine does not change the answers.
+        """
+        timeout_ms = self.settings.patient_ms if timeout_ms is None else timeout_ms
+        return map_in_parallel(
+            lambda question: self.classify_many_sync(*question, timeout_ms),
+            questions,
+            parallel_passes(),
+            key=lambda question: self._cache.key(question[1]),
+        )
 
     def shadow(self, decision_type: str, context: Any, host_answer: T) -> T:
         """Logs our answer beside the host's, and returns the host's as it is. Without a log it does nothing."""
@@ -148,11 +165,13 @@ class EdgeModelProvider:
         conversation = context.get("conversation_id") if isinstance(context, dict) else None
         call = _Call(start, start + seconds, decisions, self._cache.key(context), {}, {}, conversation)
         for decision in decisions:
-            if answer := self._cache.get(decision.name, call.key):
+            answer = self._cache.get(decision.name, call.key)
+            if answer:
                 call.settled[decision] = SourcedAnswer(answer, "cache")
             if (self._recorder or not answer) and decision.moment not in call.contexts:
                 try:
-                    check_size(parsed := decision.moment.parse(context))
+                    parsed = decision.moment.parse(context)
+                    check_size(parsed)
                     call.contexts[decision.moment] = parsed
                 except Exception as error:
                     call.settled[decision] = self._refuse(decision, error)
@@ -167,8 +186,8 @@ class EdgeModelProvider:
             except Exception as error:
                 outcomes |= {decision: self._refuse(decision, error) for decision in asked}
         for decision, outcome in outcomes.items():
-            # A rule's answer is not remembered: from the cache it would pass for the model's.
-            if outcome.source != "heuristic":
+            # From the cache, a rule's answer or a late one would pass for the model's best.
+            if outcome.source != "heuristic" and outcome.error != LATE:
                 self._cache.put(decision.name, call.key, outcome.answer)
         return outcomes
 
@@ -178,10 +197,10 @@ class EdgeModelProvider:
             answer, source, error = decided.get(decision) or call.settled[decision]
             unsure = answer.confidence < self.settings.confidence_threshold or answer.confidence == 0
             context = call.contexts.get(decision.moment) if self._recorder else None
-            name = os.urandom(8).hex() if context else None
+            log_id = os.urandom(8).hex() if context else None
             latency_ms = (time.monotonic() - call.start) * 1000
             results.append(
-                DecisionResult(decision.name, answer, answer.confidence, unsure, source, latency_ms, error, name)
+                DecisionResult(decision.name, answer, answer.confidence, unsure, source, latency_ms, error, log_id)
             )
             if self._recorder and context:
                 self._recorder.decision(results[-1], context, call.conversation, host_answer)

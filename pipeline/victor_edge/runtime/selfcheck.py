@@ -1,4 +1,4 @@
-"""Trying llama.cpp in another process. A build for another CPU dies of a signal that Python cannot catch."""
+"""Trying the engine in another process. A build for another CPU dies of a signal that Python cannot catch."""
 
 import signal
 import subprocess
@@ -15,7 +15,9 @@ _REBUILD = (
 
 def self_check(settings: EdgeSettings | None = None, seconds: float = 120) -> str | None:
     """What keeps the embedded model from running its network, or None if it runs."""
-    chosen = (settings or EdgeSettings()).model_dump_json(include={"model", "threads"})
+    settings = settings or EdgeSettings()
+    hint = _REBUILD if settings.engine == "llama.cpp" else ""
+    chosen = settings.model_dump_json(include={"model", "engine", "threads"})
     try:
         # -P keeps modules in the working folder from being imported.
         command = [sys.executable, "-P", "-m", __name__, chosen]
@@ -23,9 +25,9 @@ def self_check(settings: EdgeSettings | None = None, seconds: float = 120) -> st
     except subprocess.TimeoutExpired:
         return f"the model gave no answer within {seconds:g} seconds"
     if child.returncode < 0:
-        return f"loading and running the model killed the process ({signal.strsignal(-child.returncode)}){_REBUILD}"
+        return f"loading and running the model killed the process ({signal.strsignal(-child.returncode)}){hint}"
     said = child.stderr.decode(errors="replace").strip().rpartition("\n")[2]
-    return (said or f"the check ended with status {child.returncode}{_REBUILD}") if child.returncode else None
+    return (said or f"the check ended with status {child.returncode}{hint}") if child.returncode else None
 
 
 if __name__ == "__main__":

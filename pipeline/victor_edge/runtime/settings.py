@@ -9,6 +9,7 @@ from pydantic import BeforeValidator, Field, field_validator
 from victor_edge.decisions.names import fold, resolve
 from victor_edge.files import InputError
 from victor_edge.files.config import Config, read_yaml
+from victor_edge.model import EngineName
 
 DEFAULT_LOG = Path("~/.victor-edge/log.jsonl")
 LONGEST_TIMEOUT_MS = 3_600_000
@@ -41,6 +42,8 @@ class EdgeSettings(Config):
     ] = "embedded"
     model: Annotated[str, BeforeValidator(str)] | None = None
     """A GGUF's path or `hf:owner/name`; by default, the shipped model. For Ollama, a model's name."""
+    engine: Annotated[EngineName, _one_of("engine", "onnxruntime", "llama.cpp")] = "onnxruntime"
+    """What runs the GGUFs. llama.cpp needs the `llama` extra."""
     effort: Annotated[Effort, _one_of("effort", "accurate", "fast", "network")] = "accurate"
     """`fast` lets the linear tier answer more often; `network` never lets it."""
     timeout_ms: float = Field(default=500, gt=0, le=LONGEST_TIMEOUT_MS)
@@ -48,7 +51,7 @@ class EdgeSettings(Config):
     """Seconds for which an answer is remembered. Zero turns the cache off."""
     confidence_threshold: float = Field(default=0.6, ge=0, le=1)
     threads: int | None = Field(default=None, ge=1, le=64)
-    """By default two, or fewer where the process may not use two cores."""
+    """For each pass in ONNX Runtime. By default two, or fewer where the process may not use two cores."""
     pinned_tools: list[str] = Field(default_factory=list)
     """Tools that are always selected, outside `max_tools`."""
     retriever: Annotated[str, BeforeValidator(str)] | None = None

@@ -39,7 +39,10 @@ def as_available(items: Iterable[T]) -> Iterator[list[T]]:
 
 
 def map_in_parallel(
-    function: Callable[[T], R], items: Iterable[T], threads: int, key: Callable[[T], Hashable | None]
+    function: Callable[[T], R],
+    items: Iterable[T],
+    threads: int,
+    key: Callable[[T], Hashable | None] = lambda item: None,
 ) -> Iterator[R]:
     """Reads only a little ahead. Items with the same key run one after the other, as they would in a loop."""
     remaining = iter(items)

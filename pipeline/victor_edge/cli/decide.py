@@ -18,7 +18,7 @@ from victor_edge.files import InputError
 from victor_edge.files.examples import parse_question
 from victor_edge.files.lines import parse_object, read_lines
 from victor_edge.model import EngineName
-from victor_edge.runtime.batches import as_available
+from victor_edge.runtime.batches import consume_as_available
 from victor_edge.runtime.input_limits import check_size
 from victor_edge.runtime.provider import logger
 from victor_edge.runtime.settings import Effort
@@ -74,11 +74,15 @@ def decide(edge: EdgeModelProvider, file: Path) -> None:
     A bad line gets {"error"} in its place, and the exit status is then 1.
     """
     failed = False
-    for lines in as_available(_questions(edge, file)):
+
+    def write_answers(lines: list[_Question | str]) -> None:
+        nonlocal failed
         for answer in _answers(edge, lines):
             failed |= "error" in answer
             sys.stdout.write(json.dumps(answer) + "\n")
         sys.stdout.flush()
+
+    consume_as_available(_questions(edge, file), write_answers)
     sys.exit(int(failed))
 
 

@@ -5,8 +5,7 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from itertools import chain, islice
 from queue import Queue
-from threading import Thread
-from typing import Any, TypeVar
+from typing import TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -14,28 +13,27 @@ R = TypeVar("R")
 _READ_AHEAD = 128
 
 
-def as_available(items: Iterable[T]) -> Iterator[list[T]]:
-    """Lists of the items that have arrived so far. A pipe's writer may await an answer, so no list waits to fill."""
-    arrived: Queue[Any] = Queue(_READ_AHEAD)
-    end: Future[None] = Future()
+def consume_as_available(items: Iterable[T], consume: Callable[[list[T]], object]) -> None:
+    """Calls `consume`, on another thread, with the items that have arrived since its last call.
 
-    def read() -> None:
-        try:
-            for item in items:
-                arrived.put(item)
-            end.set_result(None)
-        except Exception as error:
-            end.set_exception(error)
-        arrived.put(end)
+    No list waits to fill, since a pipe's writer may be awaiting an answer.
+    """
+    arrived: Queue[T] = Queue(_READ_AHEAD)
 
-    Thread(target=read, name="victor-edge-reader", daemon=True).start()
-    while True:
-        ready = [arrived.get()]
-        ready += [arrived.get() for _ in range(arrived.qsize())]
-        if ready[-1] is end:
-            yield ready[:-1]
-            return end.result()
-        yield ready
+    def drain() -> None:
+        ready = [arrived.get() for _ in range(arrived.qsize())]
+        if ready:
+            consume(ready)
+
+    calls: deque[Future[None]] = deque()
+    with ThreadPoolExecutor(1, "victor-edge-consumer") as consumer:
+        for item in items:
+            arrived.put(item)
+            calls.append(consumer.submit(drain))
+            while calls and calls[0].done():
+                calls.popleft().result()
+    for call in calls:
+        call.result()
 
 
 def map_in_parallel(

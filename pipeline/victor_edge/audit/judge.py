@@ -8,9 +8,6 @@ from victor_edge.decisions.history import StepsContext, echoes
 from victor_edge.decisions.reply import ReplyContext, is_brief_statement
 from victor_edge.decisions.result import DecisionResult
 from victor_edge.files import InputError
-from victor_edge.model.probabilities import predict_proba
-from victor_edge.model.tiers import Tiers
-from victor_edge.runtime.embedded.location import locate
 
 _STAGE = BUILT_IN["STAGE_TRANSITION"]
 
@@ -20,18 +17,11 @@ class Judge:
 
     def __init__(self, edge: EdgeModelProvider) -> None:
         self._edge = edge
-        embedded = edge.settings.enabled and edge.settings.provider == "embedded" and not edge.load_error
-        self._tiers = Tiers(locate(edge.settings.model), 1) if embedded and edge.settings.effort != "network" else None
 
     def stage(self, history: StepsContext) -> str:
-        """Every step has one, and it only colours the timeline, so the network is spared where there is a choice."""
-        if named := _STAGE.rule(history):
-            return named["stage"]
-        if not self._tiers or not self._tiers.manifest.serves(_STAGE):
-            return self._ask([_STAGE.name], history)[0].output.stage
-        logits = self._tiers.linear(_STAGE.moment.name, _STAGE.moment.render(history))
-        chances = predict_proba(self._tiers.manifest, _STAGE, linear=logits)["stage"]
-        return max(chances, key=chances.__getitem__)
+        """A tool such as `Read` names its stage, which spares the model."""
+        named = _STAGE.rule(history)
+        return named["stage"] if named else self._ask([_STAGE.name], history)[0].output.stage
 
     def loop(self, history: StepsContext) -> DecisionResult | None:
         if not may_be_loop(history):

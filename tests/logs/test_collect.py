@@ -1,5 +1,8 @@
+import hashlib
 import json
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -7,7 +10,7 @@ from click.testing import CliRunner
 
 from logs.chat import runs, says, user
 from victor_edge import EdgeModelProvider, EdgeSettings
-from victor_edge.budget.outcomes import read_outcomes
+from victor_edge.budget.outcomes import Outcome, append_outcome, read_outcomes
 from victor_edge.cli import main
 from victor_edge.files import InputError
 from victor_edge.stages.collect import collect
@@ -92,11 +95,11 @@ def test_a_log_is_never_written_to(tmp_path):
 def test_no_file_is_written_under_a_name_that_belies_its_format(tmp_path, out, outcomes):
     with pytest.raises(InputError, match="plain file"):
         collect([FIXTURES], tmp_path / out, outcomes=tmp_path / outcomes)
-    assert not list(tmp_path.iterdir())
+    assert not list(tmp_path.glob("[!.]*"))
 
 
 @pytest.mark.parametrize("name", ["runs.jsonl", "runs.csv"])
-def test_another_run_replaces_the_outcomes(tmp_path, name):
+def test_another_run_adds_no_outcome_twice(tmp_path, name):
     (questions := tmp_path / "questions.jsonl").write_text('{"decision_type": "ERROR_CLASSIFICATION", "input": "a"}')
     for log, count in [(questions, 0), (FIXTURES / "tau-bench.json", 1), (FIXTURES / "tau-bench.json", 1)]:
         collect([log], tmp_path / "out.jsonl", outcomes=tmp_path / name)
@@ -122,3 +125,44 @@ def test_nothing_to_read_is_an_error_and_writes_nothing(tmp_path, name):
     with pytest.raises(InputError, match=name):
         collect([tmp_path / name], tmp_path / "out.jsonl")
     assert not (tmp_path / "out.jsonl").exists()
+
+
+def test_the_runs_that_a_host_recorded_are_kept(tmp_path):
+    recorded = [Outcome(n, True, agent="mine") for n in range(200)]
+    for outcome in recorded:
+        append_outcome(tmp_path / "runs.jsonl", outcome)
+    collect([FIXTURES / "codex.jsonl"], tmp_path / "out.jsonl", outcomes=tmp_path / "runs.jsonl")
+    *kept, added = read_outcomes(tmp_path / "runs.jsonl")
+    assert kept == recorded and added.agent == "codex"
+
+
+def test_runs_into_one_file_at_the_same_time_lose_nothing(tmp_path):
+    commands = []
+    for name in "ab":
+        chats = [json.dumps(user(f"{name} {n}") + says("Done.")) for n in range(1000)]
+        (tmp_path / f"{name}.jsonl").write_text("\n".join(chats))
+        commands.append([sys.executable, "-m", "victor_edge", "collect", f"{name}.jsonl", "--out", "out.jsonl"])
+    running = [subprocess.Popen(command, cwd=tmp_path, stdout=subprocess.DEVNULL) for command in commands]
+    assert [process.wait() for process in running] == [0, 0]
+    assert (tmp_path / "out.jsonl").read_text().count("TASK_CLASSIFICATION") == 2000
+
+
+def test_a_file_with_six_steps_a_moment_keeps_its_labels_and_gains_no_twins(collected, tmp_path):
+    messages = user("Read them") + [message for n in range(12) for message in runs(f"cat {n}", "line\n" * 99)]
+    old = []
+    for line in collected(messages=messages):
+        if "steps" in line["input"]:
+            line["input"]["steps"] = line["input"]["steps"][-6:]
+            compact = json.dumps(line["input"], separators=(",", ":"), ensure_ascii=False)
+            line["id"] = hashlib.sha256(compact.encode()).hexdigest()[:20]
+        old.append(line | {"output": {"tools": ["edited by hand"]}})
+    (tmp_path / "out.jsonl").write_text("".join(json.dumps(line) + "\n" for line in old))
+    assert collected(messages=messages) == old
+
+
+def test_a_turn_that_went_on_to_more_tools_gets_them_all(collected):
+    collected(messages=user("Fix it") + runs("make"))
+    lines = collected(messages=user("Fix it") + runs("make") + runs("a.py", tool="edit"))
+    assert [line["output"] for line in lines if line["decision_type"] == "TOOL_SELECTION"] == [
+        {"tools": ["bash", "edit"]}
+    ]

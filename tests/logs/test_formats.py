@@ -1,6 +1,7 @@
 """Every fixture but Victor's decision log tells the same short story in its own format."""
 
 import gzip
+import itertools
 import json
 from pathlib import Path
 
@@ -11,7 +12,8 @@ from hypothesis import strategies as st
 from victor_edge.files import InputError
 from victor_edge.files.examples import read_examples
 from victor_edge.logs.conversations import MOST_HELD
-from victor_edge.logs.reading import Skipped, read_logs
+from victor_edge.logs.reading import read_logs
+from victor_edge.logs.skipped import Skipped
 from victor_edge.stages.collect import collect
 
 FIXTURES = Path(__file__).parent / "fixtures"
@@ -20,7 +22,7 @@ STORIES = [path for path in sorted(FIXTURES.iterdir()) if "decisions" not in pat
 
 def read(*paths):
     found = list(read_logs(paths, skipped := Skipped()))
-    assert skipped.named == []
+    assert skipped.lines() == []
     return found
 
 
@@ -91,7 +93,30 @@ def test_bad_lines_are_skipped_and_named(tmp_path):
     (transcript,) = read_logs([tmp_path], skipped := Skipped())
     assert len(transcript.turns[0].steps) == 2
     places = [tmp_path / "cut.json", tmp_path / "cut.jsonl.gz", *(f"{log}:{n}" for n in (1, 12, 13))]
-    assert [problem.partition(": ")[0] for problem in skipped.named] == list(map(str, places))
+    assert [problem.partition(": ")[0] for problem in skipped.files + skipped.named] == list(map(str, places))
+
+
+def test_every_file_that_gives_nothing_is_named_before_any_line(tmp_path):
+    (tmp_path / "a.jsonl").write_text("".join(lines_of("claude-code.jsonl")) + '{"level": "info"}\n' * 30)
+    barren = {
+        **{f"unknown-{n}.jsonl": '{"level": "info"}\n' * 30 for n in range(12)},
+        "bookkeeping.jsonl": "".join(lines_of("claude-code.jsonl")[:3]),
+        "empty.json": "",
+        "no-messages.json": '{"messages": []}',
+        "chat.jsonl.bz2": "BZh",
+        "opencode.db": "SQLite",
+    }
+    for name, text in barren.items():
+        (tmp_path / name).write_text(text)
+    assert len(list(read_logs([tmp_path], skipped := Skipped()))) == 1
+    assert all(name in "".join(skipped.lines()[: len(barren)]) for name in barren)
+    assert (len(skipped.files), skipped.count) == (len(barren), 30)
+
+
+def test_a_long_reading_shows_its_progress(monkeypatch, capsys):
+    monkeypatch.setattr("victor_edge.logs.progress.time.monotonic", itertools.count(step=10).__next__)
+    list(read_logs(STORIES[:2], Skipped(), progress=True))
+    assert "Reading file 2 of 2" in capsys.readouterr().err
 
 
 def test_real_logs_are_read_whole(shared):
@@ -115,7 +140,7 @@ def slots(value):
 
 
 @settings(max_examples=400)
-@given(path=st.sampled_from(sorted(FIXTURES.iterdir())), data=st.data())
+@given(path=st.sampled_from(sorted([*FIXTURES.iterdir(), *FIXTURES.parent.glob("cases/*.json*")])), data=st.data())
 def test_a_damaged_log_gives_valid_examples_or_a_clear_error(path, data, tmp_path_factory):
     texts = path.read_text().splitlines() if path.suffix == ".jsonl" else [path.read_text()]
     records = [json.loads(text) for text in texts]

@@ -7,7 +7,8 @@ import pytest
 from logs.chat import runs, says, user
 from victor_edge.logs.injected import NOTICE
 from victor_edge.logs.messages import latest_turn, transcript_of
-from victor_edge.logs.reading import Skipped, read_logs
+from victor_edge.logs.reading import read_logs
+from victor_edge.logs.skipped import Skipped
 
 ASK, SAY, REPLY = "Weather in Oslo and Atlantis?", "Checking.", "Rain in Oslo."
 CALLS = {"k1": {"city": "Oslo"}, "k2": {"city": "Atlantis"}}

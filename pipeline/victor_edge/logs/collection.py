@@ -3,24 +3,29 @@
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
+from itertools import groupby
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
 
 from victor_edge.decisions.base import Context
+from victor_edge.decisions.history import StepsContext
 from victor_edge.files import InputError
 from victor_edge.files.atomic import replacing
+from victor_edge.files.compression import format_of
 from victor_edge.files.examples import FORMAT_VERSION, Example
-from victor_edge.files.lines import format_of, is_plain_file, read_objects
+from victor_edge.files.lines import is_plain_file, read_objects
+from victor_edge.files.outputs import locked
 from victor_edge.files.tables import TABLE_FORMATS
+from victor_edge.logs.weak_labels import WEAK_ORIGINS
+from victor_edge.logs.windows import WHOLE_STEPS
 
 _UNLABELLED, _LABELLED, _CORRECTED = range(3)
-_NOTES = ("output", "rejected", "beliefs", "origin", "rationale", "source")
 _BUFFER_BYTES = 2**18
 
 
@@ -41,25 +46,24 @@ class Collection:
     file: IO[bytes]
     index: sqlite3.Connection
     lines: int = 0
+    _earlier_lines: int = 0
     _new: Counter[str] = field(default_factory=Counter)
-    _last: tuple[Context | None, bytes, str] = (None, b"", "")
 
-    def add(self, example: Example) -> None:
-        if example.context is not self._last[0]:
-            context = _json(example.context.model_dump(exclude_none=True))
-            self._last = (example.context, context, _digest(context))
-        _, context, digest = self._last
-        id = example.id or digest
-        notes = {key: value for key, value in example.notes().items() if key in _NOTES}
-        notes |= {"id": id, "group": example.group or example.source or id}
-        if self._admits(example.decision.name, digest, notes, fresh=True):
-            rest = _json(notes | {"format_version": FORMAT_VERSION})
-            self._write(b'{"decision_type":%b,"input":%b,%b' % (_json(example.decision.name), context, rest[1:]))
+    def add(self, examples: Iterable[Example]) -> None:
+        for _, alike in groupby(examples, lambda example: id(example.context)):
+            about_one_moment = list(alike)
+            context = about_one_moment[0].context
+            text = _context_json(context)
+            digest, narrower = _digest(text), self._narrower_digest(context)
+            for example in about_one_moment:
+                if not narrower or not self._held_earlier(example, narrower):
+                    self._add(example, text, digest)
 
     def keep(self, line: dict[str, Any]) -> None:
         """Takes over a line of an earlier run as it is, whoever has edited it since."""
         self._admits(str(line["decision_type"]), _digest(_json(line["input"])), line, fresh=False)
         self._write(_json(line))
+        self._earlier_lines += 1
 
     def counts(self) -> dict[str, Count]:
         rows = self.index.execute(
@@ -67,11 +71,31 @@ class Collection:
         )
         return {name: Count(examples, self._new[name], *labels) for name, examples, *labels in rows}
 
+    def _add(self, example: Example, context: bytes, digest: str) -> None:
+        name, id = example.decision.name, example.id or digest
+        notes = example.notes() | {"id": id, "group": example.group or example.source or id}
+        if self._admits(name, digest, notes, fresh=True):
+            notes["format_version"] = FORMAT_VERSION
+            self._write(b'{"decision_type":%b,"input":%b,%b' % (_json(name), context, _json(notes)[1:]))
+
+    def _narrower_digest(self, context: Context) -> str | None:
+        """The name that version 0.2, which kept six steps, gave to this moment."""
+        if self._earlier_lines and isinstance(context, StepsContext) and len(context.steps) > WHOLE_STEPS:
+            return _digest(_context_json(StepsContext(steps=context.steps[-WHOLE_STEPS:])))
+        return None
+
+    def _held_earlier(self, example: Example, digest: str) -> bool:
+        if example.output or example.id:
+            return False
+        key = _key(example.decision.name, digest, digest)
+        found = self.index.execute("SELECT 1 FROM kept WHERE key = ? AND line < ?", (key, self._earlier_lines))
+        return found.fetchone() is not None
+
     def _admits(self, decision: str, digest: str, notes: dict[str, Any], fresh: bool) -> bool:
-        key = sha256(_json([decision, str(notes.get("id", digest)), digest])).digest()[:12]
+        """Whether the line is to be written. If it replaces another, that one is noted for dropping."""
+        key = _key(decision, str(notes.get("id", digest)), digest)
         output = _json(notes["output"]) if notes.get("output") else None
-        corrected = notes.get("origin") == "correction" or notes.get("rejected")
-        rank = _UNLABELLED if not output else _CORRECTED if corrected else _LABELLED
+        rank = _rank(notes)
         row = (key, decision, self.lines, rank, output, fresh)
         if self.index.execute("INSERT OR IGNORE INTO kept VALUES (?, ?, ?, ?, ?, ?)", row).rowcount:
             self._new[decision] += fresh
@@ -80,14 +104,19 @@ class Collection:
             return False
         found = self.index.execute("SELECT line, rank, output, fresh FROM kept WHERE key = ?", (key,))
         line, kept_rank, kept_output, kept_fresh = found.fetchone()
-        # Among equals the first of this run wins, or the last correction, so that another run ends the same.
-        outranks = rank > kept_rank or (rank == kept_rank and (rank == _CORRECTED or not kept_fresh))
-        if outranks and (rank, output) != (kept_rank, kept_output):
+        if rank != kept_rank or output == kept_output:
+            replaces = rank > kept_rank
+        elif notes.get("origin") in WEAK_ORIGINS:
+            replaces = _adds_tools(notes["output"], json.loads(kept_output))
+        else:
+            # Among equals the first of this run wins, or the last correction, so that another run ends the same.
+            replaces = rank == _CORRECTED or not kept_fresh
+        if replaces:
             self.index.execute("INSERT INTO replaced VALUES (?)", (line,))
             self.index.execute("REPLACE INTO kept VALUES (?, ?, ?, ?, ?, ?)", row)
-            return True
-        self.index.execute("UPDATE kept SET fresh = 1 WHERE key = ? AND rank = ?", (key, rank))
-        return False
+        elif notes.get("origin") not in WEAK_ORIGINS:
+            self.index.execute("UPDATE kept SET fresh = 1 WHERE key = ? AND rank = ?", (key, rank))
+        return replaces
 
     def _write(self, line: bytes) -> None:
         self.file.write(line + b"\n")
@@ -96,11 +125,11 @@ class Collection:
 
 @contextmanager
 def collection_at(path: Path) -> Iterator[Collection]:
-    """The file changes only if the block ends well."""
+    """The file changes only if the block ends well. Another run into the same file waits for this one."""
     if not is_plain_file(path) or format_of(path) in TABLE_FORMATS:
         raise InputError(f"{path}: the examples go into a plain file, such as moments.jsonl")
-    with replacing(path, private=True) as draft, closing(sqlite3.connect("")) as index:
-        index.execute("CREATE TABLE kept (key PRIMARY KEY, decision, line, rank, output, fresh) WITHOUT ROWID")
+    with locked(path), replacing(path, private=True) as draft, closing(sqlite3.connect("")) as index:
+        index.execute("CREATE TABLE kept (key INTEGER PRIMARY KEY, decision, line, rank, output, fresh)")
         index.execute("CREATE TABLE replaced (line INTEGER PRIMARY KEY)")
         with draft.open("wb", _BUFFER_BYTES) as file:
             collection = Collection(file, index)
@@ -113,7 +142,8 @@ def collection_at(path: Path) -> Iterator[Collection]:
 
 
 def _drop_lines(path: Path, numbers: Iterator[int]) -> None:
-    if (dropped := next(numbers, None)) is None:
+    dropped = next(numbers, None)
+    if dropped is None:
         return
     with replacing(path, private=True) as draft, path.open("rb", _BUFFER_BYTES) as old, draft.open("wb") as new:
         for number, line in enumerate(old):
@@ -121,6 +151,30 @@ def _drop_lines(path: Path, numbers: Iterator[int]) -> None:
                 dropped = next(numbers, None)
             else:
                 new.write(line)
+
+
+def _rank(notes: dict[str, Any]) -> int:
+    if not notes.get("output"):
+        return _UNLABELLED
+    return _CORRECTED if notes.get("origin") == "correction" or notes.get("rejected") else _LABELLED
+
+
+def _adds_tools(new: dict[str, Any], old: Any) -> bool:
+    """Whether a turn has gone on to more tools. In no other case does a weak label replace a label."""
+    tools = old.get("tools") if isinstance(old, dict) else None
+    return isinstance(tools, list) and new.get("tools", [])[: len(tools)] == tools
+
+
+def _key(decision: str, id: str, digest: str) -> int:
+    """64 bits: a number is the quickest key for SQLite."""
+    return hash((decision, id, digest))
+
+
+def _context_json(context: Context) -> bytes:
+    try:
+        return context.model_dump_json(exclude_none=True).encode()
+    except PydanticSerializationError:
+        return _json(context.model_dump(exclude_none=True))
 
 
 def _digest(context: bytes) -> str:

@@ -5,6 +5,9 @@ from typing import Any
 
 Record = dict[str, Any]
 
+WRONG_SHAPE = (LookupError, TypeError, AttributeError, RecursionError)
+"""What reading a record raises when the record breaks its format."""
+
 _MEDIA = {"image", "image_url", "input_image", "audio", "video", "document", "input_file", "tool_reference"}
 
 

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from victor_edge.files.redaction import SECRET, holds_secret, redact
+from victor_edge.files.redaction import Redactor, holds_secret
 
 # Read beyond a cut and then dropped, so that the cut leaves no half of a secret.
 _MARGIN = 100
@@ -14,11 +14,13 @@ _MOST_DEPTH = 4
 
 @dataclass(frozen=True)
 class Excerpts:
-    redacting: bool = True
+    redactor: Redactor | None
+    """One for each conversation, since it numbers the values that it hides. None keeps them."""
 
     def text(self, text: str, each_end: int) -> str:
-        clean = redact if self.redacting else str
-        if len(text) > 2 * (reach := each_end + _MARGIN):
+        clean = self.redactor.text if self.redactor else str
+        reach = each_end + _MARGIN
+        if len(text) > 2 * reach:
             text = f"{clean(text[:reach])[:-_MARGIN]} … {clean(text[-reach:])[_MARGIN:]}"
         else:
             text = clean(text)
@@ -26,20 +28,23 @@ class Excerpts:
         return text if text.isascii() else text.encode(errors="replace").decode()
 
     def name(self, name: object) -> str:
+        if isinstance(name, str) and len(name) < 19 and name.isascii() and name.isidentifier():
+            return name  # Too short to be a token.
         return "" if name is None else self.text(str(name), 100)
 
     def json(self, value: Any, each_end: int, depth: int = _MOST_DEPTH) -> Any:
-        if isinstance(value, str):
-            return self.text(value, each_end)
-        if not isinstance(value, dict | list):
+        if value is None or isinstance(value, int | float):
             return value
+        if not isinstance(value, dict | list | tuple):
+            return self.text(str(value), each_end)
         if not depth:
             return "…"
-        if isinstance(value, list):
+        if not isinstance(value, dict):
             return [self.json(item, each_end, depth - 1) for item in value[:_MOST_ITEMS]]
-        return {
-            key if isinstance(key, str) and key.isidentifier() and len(key) < 19 else self.name(key): SECRET
-            if self.redacting and holds_secret(key, item)
-            else self.json(item, each_end, depth - 1)
-            for key, item in islice(value.items(), _MOST_ITEMS)
-        }
+        kept = {}
+        for key, item in islice(value.items(), _MOST_ITEMS):
+            if self.redactor and holds_secret(key, item):
+                kept[self.name(key)] = self.redactor.secret(item)
+            else:
+                kept[self.name(key)] = self.json(item, each_end, depth - 1)
+        return kept

@@ -23,6 +23,8 @@ _OPENINGS = (
     "<user_shell_command",
     "<subagent_notification",
     "<session_context",
+    "<state_snapshot",
+    "<recommended_plugins",
     "<hook_prompt",
     "<hook_context",
     "<skill>",

@@ -5,21 +5,24 @@ from collections.abc import Iterator
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Context, Moment
 from victor_edge.decisions.error import ERROR, ErrorContext
+from victor_edge.decisions.history import StepsContext
 from victor_edge.decisions.reply import REPLY, ReplyContext
 from victor_edge.decisions.request import REQUEST, RequestContext
 from victor_edge.decisions.steps import STEPS
 from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.files.examples import Example
 from victor_edge.logs.transcript import Transcript
-from victor_edge.logs.turn import Turn
-from victor_edge.logs.weak_labels import WeakLabel, passing_errors, tools_used, verdict, with_following
+from victor_edge.logs.turn import Turn, joined
+from victor_edge.logs.weak_labels import WeakLabel, passing_errors, tools_used, verdict
+from victor_edge.logs.windows import windows
 
 _TOOL_REQUEST = BUILT_IN["TOOL_SELECTION"].moment
 _ABOUT = {moment: BUILT_IN.about(moment) for moment in (REQUEST, _TOOL_REQUEST, REPLY, STEPS, ERROR)}
+_UNFINISHED = {"COMPLETION_DETECTION": WeakLabel({"is_complete": False}, "user_contradicted")}
 _CLOSING_MARKS = " \n*_`)\"'"
 
 Found = tuple[Moment, Context, dict[str, WeakLabel]]
-"""A moment, with what the log proves for some of its decisions."""
+"""A moment, with weak labels for some of its decisions."""
 
 
 def examples_in(transcript: Transcript) -> Iterator[Example]:
@@ -34,33 +37,32 @@ def examples_in(transcript: Transcript) -> Iterator[Example]:
 
 
 def _moments(transcript: Transcript) -> Iterator[Found]:
-    previous_reply = None
-    for turn, following in with_following(transcript.turns):
+    # A fork's own request may deny a reply that it inherited. The collection drops what it has already.
+    turns = transcript.inherited + transcript.turns
+    contexts = (context for whole in joined(turns) for context in windows(whole.steps))
+    for turn in turns:
         if turn.request:
             used = tools_used(turn)
             needed = {"TOOL_NECESSITY": WeakLabel({"requires_tools": True}, "tools_used")} if used else {}
-            yield REQUEST, RequestContext(user_message=turn.request, previous_reply=previous_reply), needed
+            yield REQUEST, RequestContext(user_message=turn.request, previous_reply=turn.previous_reply), needed
             if used:
                 request = ToolRequest(user_message=turn.request, available_tools=transcript.offered)
                 yield _TOOL_REQUEST, request, {"TOOL_SELECTION": WeakLabel({"tools": used}, "tools_used")}
-        yield from _moments_of_steps(turn, denied=verdict(turn, following) is False)
+        yield from _moments_of_steps(turn, contexts)
         yield from ((ERROR, ErrorContext(error_message=error), {}) for error in turn.errors if error)
-        previous_reply = next((step.text for step in reversed(turn.steps) if step.text), previous_reply)
 
 
-def _moments_of_steps(turn: Turn, denied: bool) -> Iterator[Found]:
+def _moments_of_steps(turn: Turn, contexts: Iterator[StepsContext]) -> Iterator[Found]:
+    """Draws one of `contexts` for each step."""
     passed = passing_errors(turn)
-    unfinished = {"COMPLETION_DETECTION": WeakLabel({"is_complete": False}, "user_contradicted")} if denied else {}
+    denied = verdict(turn, turn.following) is False
     for index, step in enumerate(turn.steps):
-        is_last = index == len(turn.steps) - 1
+        is_last, context = index == len(turn.steps) - 1, next(contexts)
         if step.text:
-            yield (
-                REPLY,
-                ReplyContext(response=step.text, user_message=turn.request or None),
-                unfinished if is_last else {},
-            )
+            reply = ReplyContext(response=step.text, user_message=turn.request or None)
+            yield REPLY, reply, _UNFINISHED if denied and is_last else {}
         if step.tool or not is_last:
-            yield STEPS, turn.history(index), {}
+            yield STEPS, context, {}
         if step.is_error and step.result:
             labels = {"ERROR_CLASSIFICATION": passed[index]} if index in passed else {}
             yield ERROR, ErrorContext(error_message=step.result), labels

@@ -4,13 +4,14 @@ import json
 import re
 from contextlib import suppress
 from dataclasses import dataclass, field
-from datetime import datetime
+from datetime import UTC, datetime
 from hashlib import sha256
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from victor_edge.decisions.catalog import MAX_TOOLS, Tool
+from victor_edge.decisions.catalog import MAX_TOOLS, Tool, read_tools
 from victor_edge.decisions.history import Step
+from victor_edge.logs.branches import Branches
 from victor_edge.logs.content import result_text, text_of, texts_in
 from victor_edge.logs.excerpts import Excerpts
 from victor_edge.logs.injected import COMMANDS, INTERRUPTIONS, NOTICE, is_injected, without_reminders
@@ -29,13 +30,6 @@ class Traffic(NamedTuple):
     by_agent: bool
     characters: int
     tool: str | None = None
-
-
-class Position(NamedTuple):
-    """A point in a conversation: after so many steps of a turn. The default is its start."""
-
-    turn: Turn | None = None
-    steps: int = 0
 
 
 @dataclass
@@ -60,12 +54,12 @@ class Transcript:
     traffic: list[Traffic] = field(default_factory=list)
     size: int = 1
     """Grows with the memory that it holds."""
-    position: Position = field(default_factory=Position)
-    """What the next request follows. A reader moves it back when the user rewinds."""
+    branches: Branches = field(default_factory=Branches)
     _unanswered: dict[str, list[tuple[list[Step], int]]] = field(default_factory=dict)
     _speaking: bool = False
     _batch: int = 0
     _response: object = None
+    _spent: tuple[object, int, int] = (None, 0, 0)
 
     @property
     def group(self) -> str:
@@ -86,9 +80,30 @@ class Transcript:
 
     def offer(self, tools: list[Any]) -> None:
         name = self.excerpts.name
-        parsed = [Tool.model_validate(tool) for tool in tools[:MAX_TOOLS] if isinstance(tool, str) or _is_named(tool)]
+        parsed = read_tools(tools)[:MAX_TOOLS]
         self.offered = [Tool(name=name(tool.name), description=name(tool.description)) for tool in parsed]
         self.size += len(parsed)
+
+    def date(self, timestamp: object) -> None:
+        """Takes the first valid time, in ISO form or in milliseconds, for the conversation's start."""
+        if self.started or not timestamp:
+            return
+        with suppress(ValueError, OverflowError, OSError):
+            if isinstance(timestamp, int | float):
+                self.started = datetime.fromtimestamp(timestamp / 1000, UTC)
+            else:
+                self.started = datetime.fromisoformat(str(timestamp)).astimezone(UTC)
+
+    def spend(self, usage: Any, inputs: tuple[str, ...], outputs: tuple[str, ...], response: object = None) -> None:
+        """Adds the token counts under these keys. A later count for the same `response` replaces the earlier."""
+        if not isinstance(usage, dict) or not self.turns:
+            return
+        read = sum([usage[key] for key in inputs if type(usage.get(key)) is int])
+        written = sum([usage[key] for key in outputs if type(usage.get(key)) is int])
+        _, read_before, written_before = self._spent if response and response == self._spent[0] else (None, 0, 0)
+        self.turns[-1].input_tokens += read - read_before
+        self.turns[-1].output_tokens += written - written_before
+        self._spent = (response, read, written)
 
     def user(self, content: Any) -> None:
         """A message in the user's role. What the user typed in it begins a turn."""
@@ -168,7 +183,7 @@ class Transcript:
         failed = bool(_FAILURE.match(text, 0, 100) if is_error is None else is_error)
         update = {"result": self.excerpts.text(text, _RESULT), "is_error": failed or None}
         steps[index] = steps[index].model_copy(update=update)
-        self.position = Position(self.turn, len(self.turn.steps))
+        self.branches.reach(self.turns[-1])
 
     def step(self, tool: Any, arguments: Any, content: Any, is_error: Any = None, response: object = None) -> None:
         """A call logged together with its result, which is None if it never came."""
@@ -179,14 +194,8 @@ class Transcript:
 
     def _begin(self, request: str) -> None:
         turn = Turn(request)
-        before, seen = self.position
-        if before:
-            said = (step.text for step in reversed(before.steps[:seen]) if step.text)
-            turn.previous_reply = next(said, before.previous_reply)
-            if seen == len(before.steps):
-                before.following = turn
+        self.branches.attach(turn)
         self.turns.append(turn)
-        self.position = Position(turn, 0)
         self._speaking = False
         self.size += 1
 
@@ -194,13 +203,8 @@ class Transcript:
         turn = self.turn
         turn.steps.append(step)
         turn.interrupted = False
-        self.position = Position(turn, len(turn.steps))
+        self.branches.reach(turn)
         self.size += 1
-
-
-def _is_named(tool: Any) -> bool:
-    """A provider's built-in tool may have a type alone."""
-    return "name" in tool or "function" in tool
 
 
 def _essence(arguments: Any) -> str:

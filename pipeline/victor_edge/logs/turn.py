@@ -61,6 +61,13 @@ class Turn:
         return StepsContext(steps=self.steps[max(0, index + 1 - WINDOW) : index + 1])
 
 
+class Position(NamedTuple):
+    """A point in a conversation: after so many steps of a turn. The default is its start."""
+
+    turn: Turn | None = None
+    steps: int = 0
+
+
 def joined(turns: list[Turn]) -> list[Turn]:
     """The turns, with each that only says "continue" joined to the one that it continues."""
     whole: list[Turn] = []

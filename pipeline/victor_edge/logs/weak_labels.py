@@ -1,4 +1,4 @@
-"""What a transcript proves: labels that come from what happened next."""
+"""Weak labels: those that follow from what happened next in a transcript, with nobody asked."""
 
 import re
 from collections.abc import Iterator
@@ -12,6 +12,8 @@ from victor_edge.decisions.error import ErrorContext
 from victor_edge.decisions.history import Step
 from victor_edge.logs.transcript import Transcript
 from victor_edge.logs.turn import Call, Turn
+
+WEAK_ORIGINS = ("tools_used", "user_contradicted", "retry_succeeded")
 
 # Both must open the user's message: further in, the same words are as often about something else.
 _DENIAL = re.compile(
@@ -60,9 +62,10 @@ def verdict(turn: Turn, following: Turn | None) -> bool | None:
     opening = following.request[:200].lower().replace("’", "'")
     if _DENIAL.match(opening):
         return False
-    return (
-        True if _APPROVAL.match(opening) and not _RESERVATION.search(opening) and "?" not in turn.reply[-5:] else None
-    )
+    answers_a_question = "?" in turn.reply[-5:]
+    if _APPROVAL.match(opening) and not _RESERVATION.search(opening) and not answers_a_question:
+        return True
+    return None
 
 
 def with_following(turns: list[Turn]) -> Iterator[tuple[Turn, Turn | None]]:
@@ -113,9 +116,9 @@ def outcomes(transcript: Transcript) -> Iterator[Outcome]:
         calls = sum(len(turn.tools) for turn in transcript.turns)
         yield Outcome(calls, transcript.success, transcript.hit_limit, agent, task)
         return
-    for turn, following in with_following(transcript.turns):
+    for turn in transcript.turns:
         if turn.steps:
-            yield Outcome(len(turn.tools), verdict(turn, following), agent=agent, task=task)
+            yield Outcome(len(turn.tools), verdict(turn, turn.following), agent=agent, task=task)
 
 
 def _is_wait(step: Step) -> bool:

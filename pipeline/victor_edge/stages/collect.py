@@ -5,14 +5,15 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from victor_edge.budget.outcomes import Outcome, write_outcomes
+from victor_edge.budget.outcomes import Outcome, merge_outcomes
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.files import InputError
 from victor_edge.files.examples import Example
 from victor_edge.logs import weak_labels
 from victor_edge.logs.collection import Collection, Count, collection_at
 from victor_edge.logs.moments import examples_in
-from victor_edge.logs.reading import Skipped, read_logs, refuse_as_output
+from victor_edge.logs.reading import read_logs, refuse_as_output
+from victor_edge.logs.skipped import Skipped
 from victor_edge.logs.transcript import Transcript
 
 
@@ -23,6 +24,8 @@ class Counts:
     conversations: Counter[str] = field(default_factory=Counter)
     """Those read in this run, by agent."""
     skipped: Skipped = field(default_factory=Skipped)
+    new_runs: int = 0
+    """Those added to the outcomes file."""
 
     @property
     def total(self) -> Count:
@@ -42,17 +45,18 @@ def collect(
     outcomes: Path | None = None,
     redact: bool = True,
     decisions: Decisions = BUILT_IN,
+    progress: bool = False,
 ) -> Counts:
-    """Adds the logs' moments to `out`, and writes their runs to `outcomes`. Raises InputError if there are none."""
+    """Adds the logs' moments to `out`, and their runs to `outcomes`. Raises InputError if there are none."""
     counts, written = Counts(), [out, outcomes] if outcomes else [out]
     refuse_as_output(out, paths)
     if outcomes:
         refuse_as_output(outcomes, [*paths, out])
-    found = read_logs(paths, counts.skipped, redact=redact, decisions=decisions, leave_out=written)
+    found = read_logs(paths, counts.skipped, redact=redact, decisions=decisions, leave_out=written, progress=progress)
     with collection_at(out) as collection:
         runs = _gather(found, collection, counts)
         if outcomes:
-            write_outcomes(outcomes, runs)
+            counts.new_runs = merge_outcomes(outcomes, runs)
         else:
             deque(runs, maxlen=0)
         counts.by_decision = collection.counts()
@@ -63,8 +67,7 @@ def _gather(found: Iterator[Transcript | Example], collection: Collection, count
     """Fills the collection as it yields each run, so that one reading of the logs writes both files."""
     item = None
     for item in found:
-        for example in [item] if isinstance(item, Example) else examples_in(item):
-            collection.add(example)
+        collection.add([item] if isinstance(item, Example) else examples_in(item))
         if isinstance(item, Transcript):
             counts.conversations[item.agent] += 1
             yield from weak_labels.outcomes(item)

@@ -1,10 +1,15 @@
-"""One reader a format. Each says which records it `recognises`, and can `read` one into a log."""
+"""One reader a format. Each says which records it `recognises`, and can `read` one into a log's conversations."""
 
+from collections.abc import Iterator
+from itertools import chain
 from typing import Any
 
+from victor_edge.logs.content import WRONG_SHAPE
 from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.formats import (
+    atif,
     claude_code,
+    claude_stream,
     codex,
     cursor,
     examples,
@@ -13,6 +18,8 @@ from victor_edge.logs.formats import (
     mini_swe_agent,
     opencode,
     openhands,
+    openhands_v0,
+    opentelemetry,
     pi,
     swe_agent,
     victor_decisions,
@@ -21,9 +28,11 @@ from victor_edge.logs.formats import (
 
 # The first to recognise a record reads it, so the formats with the loosest marks come last.
 _READERS = (
-    *(claude_code, codex, victor_usage, victor_decisions, gemini_cli, opencode, openhands),
-    *(mini_swe_agent, swe_agent, cursor, pi, examples, messages),
+    *(claude_code, codex, victor_usage, victor_decisions, claude_stream, gemini_cli, opencode, openhands),
+    *(openhands_v0, atif, mini_swe_agent, swe_agent, cursor, pi, examples, messages),
 )
+# In these formats a record revises or repeats earlier ones, so a file is replayed before it is read.
+_REPLAYED = (gemini_cli, opentelemetry)
 
 
 def read_record(record: Any, log: Conversations) -> None:
@@ -32,7 +41,26 @@ def read_record(record: Any, log: Conversations) -> None:
         try:
             if reader.recognises(record):
                 return reader.read(record, log)
-        except (LookupError, TypeError, AttributeError, RecursionError) as error:
+        except WRONG_SHAPE as error:
             cause = f"no key {error}" if isinstance(error, KeyError) else "a value has the wrong shape"
             raise ValueError(f"not valid in the {reader.__name__.rpartition('.')[2]} format: {cause}") from None
     raise ValueError("not a record of any known log format")
+
+
+def replayed(records: Iterator[tuple[str, Any]]) -> Iterator[tuple[str, Any]]:
+    """The records of a file with their places, those of a replayed format made into whole conversations."""
+    first = next(records, None)
+    if first is None:
+        return
+    records = chain([first], records)
+    reader = next((r for r in _REPLAYED if isinstance(first[1], dict) and r.starts_replay(first[1])), None)
+    if reader is None:
+        yield from records
+        return
+    replay = reader.Replay()
+    for place, record in records:
+        try:
+            replay.apply(record)
+        except (ValueError, *WRONG_SHAPE):
+            yield place, record  # Another reader may know it. If none does, it is named.
+    yield from (("", conversation) for conversation in replay.conversations())

@@ -1,8 +1,10 @@
 """Cursor's agent transcripts: Anthropic messages without ids or tool results."""
 
-from victor_edge.logs.content import between, text_of
-from victor_edge.logs.conversations import Conversations, Record
+from victor_edge.logs.content import Record, between, text_of
+from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.messages import read_message
+
+_HIDDEN_THINKING = "[REDACTED]"
 
 
 def recognises(record: Record) -> bool:
@@ -10,7 +12,15 @@ def recognises(record: Record) -> bool:
 
 
 def read(record: Record, log: Conversations) -> None:
+    transcript = log.current("cursor")
     if record.get("role") == "user":
-        log.current("cursor").user(between(text_of(record["message"]["content"]), "<user_query>", "</user_query>"))
+        transcript.user(between(text_of(record["message"]["content"]), "<user_query>", "</user_query>"))
     elif "role" in record:
-        read_message(record["message"] | {"role": record["role"]}, log.current("cursor"))
+        content = record["message"]["content"]
+        said = "\n".join(line for line in text_of(content).split("\n") if line.strip() != _HIDDEN_THINKING)
+        others = [part for part in content if "text" not in part] if isinstance(content, list) else []
+        read_message({"role": record["role"], "content": [said, *others]}, transcript)
+    elif record.get("status") == "error" and record.get("error"):
+        transcript.fail(record["error"])
+    elif record.get("status") in ("error", "aborted"):
+        transcript.interrupt()

@@ -4,7 +4,8 @@ from victor_edge.decision_log.records import is_log_record
 from victor_edge.decisions.names import fold
 from victor_edge.files.examples import parse_example
 from victor_edge.files.redaction import redact_json
-from victor_edge.logs.conversations import Conversations, Record
+from victor_edge.logs.content import Record
+from victor_edge.logs.conversations import Conversations
 
 
 def recognises(record: Record) -> bool:
@@ -12,4 +13,4 @@ def recognises(record: Record) -> bool:
 
 
 def read(record: Record, log: Conversations) -> None:
-    log.examples.append(parse_example(redact_json(record) if log.excerpts.redacting else record, log.decisions))
+    log.examples.append(parse_example(redact_json(record) if log.redact else record, log.decisions))

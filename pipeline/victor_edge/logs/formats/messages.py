@@ -1,9 +1,10 @@
-"""OpenAI's and Anthropic's message lists: bare, under `messages`, or under `traj` as tau-bench saves them."""
+"""Chat messages of any provider: bare, under `messages`, or under `traj` as tau-bench saves them."""
 
 import re
 from typing import Any
 
-from victor_edge.logs.conversations import Conversations, Record
+from victor_edge.logs.content import Record
+from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.messages import is_message, read_message
 from victor_edge.logs.transcript import Transcript
 
@@ -12,20 +13,30 @@ _LIMIT = re.compile(r"limit|max_|cost|budget", re.I)
 
 
 def recognises(record: Record) -> bool:
-    return "messages" in record or "traj" in record or is_message(record)
+    return "messages" in record or "traj" in record or is_message(record) or bool(_other_list(record))
 
 
 def read(record: Record, log: Conversations) -> None:
-    if "messages" not in record and "traj" not in record:
-        return read_message(record, log.current(_AGENT))
     messages = record.get("messages", record.get("traj"))
+    if messages is None and is_message(record):
+        read_message(record, log.current(_AGENT))
+        return
+    messages = _other_list(record) if messages is None else messages
     if not isinstance(messages, list):
         raise ValueError("the messages are not a list")
     transcript = log.start(_AGENT, record.get("group") or record.get("id"))
     _describe(transcript, record)
     for message in messages:
         read_message(message, transcript)
-    return None
+
+
+def _other_list(record: Record) -> list[Any] | None:
+    """Gemini's `contents`, a saved `history`, or the `input` and `output` of the Responses API."""
+    lists = [record[key] for key in ("contents", "history", "input", "output") if isinstance(record.get(key), list)]
+    messages = [message for items in lists for message in items]
+    if not messages or not isinstance(messages[0], dict) or not is_message(messages[0]):
+        return None
+    return [record["input"], *messages] if isinstance(record.get("input"), str) else messages
 
 
 def _describe(transcript: Transcript, record: Record) -> None:

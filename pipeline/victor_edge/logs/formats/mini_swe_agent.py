@@ -2,8 +2,8 @@
 
 import re
 
-from victor_edge.logs.content import between, text_of
-from victor_edge.logs.conversations import Conversations, Record
+from victor_edge.logs.content import Record, between, text_of
+from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.formats.messages import is_limit
 from victor_edge.logs.messages import read_message
 

@@ -1,45 +1,55 @@
-"""OpenHands' trajectories: actions, and observations that name their cause."""
+"""OpenHands 1 and its SDK: events that name their `kind`, a file each under `events/`, or in a list."""
 
-from victor_edge.logs.conversations import Conversations, Record
+from victor_edge.logs.content import Record, fields_of
+from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.transcript import Transcript
-
-_BOOKKEEPING = ("change_agent_state", "recall", "condensation", "null")
 
 
 def recognises(record: Record) -> bool:
-    return "source" in record and ("action" in record or "observation" in record)
+    return "kind" in record and "source" in record
 
 
-def read(record: Record, log: Conversations) -> None:
-    transcript = log.start("openhands") if record.get("id") == 0 else log.current("openhands")
-    if "action" in record:
-        _read_action(record, transcript)
-    else:
-        extras = record.get("extras") or {}
-        # -1 stands for a command that is still running.
-        code = (extras.get("metadata") or extras).get("exit_code", 0)
-        failed = record["observation"] == "error" or code not in (0, -1) or record["content"].startswith("ERROR:")
-        transcript.result(record["content"], failed, record.get("cause", "none"))
+def read(event: Record, log: Conversations) -> None:
+    kind = event["kind"]
+    transcript = log.current("openhands")
+    if kind == "SystemPromptEvent" and transcript.turns:
+        transcript = log.start("openhands")
+    if log.file.parent.name == "events":
+        transcript.id = transcript.id or transcript.excerpts.name(log.file.resolve().parent.parent.name)
+    transcript.branches.enter(event.get("id"), event.get("parent_id"), may_be_root=False)
+    transcript.branches.origin = f"{event['id']} {event.get('timestamp')}" if "id" in event else ""
+    transcript.date(event.get("timestamp"))
+    if kind == "MessageEvent":
+        read_text = {"user": transcript.user, "agent": transcript.say}.get(event["source"], transcript.host)
+        read_text(event["llm_message"]["content"])
+    elif kind == "ActionEvent":
+        _read_action(event, transcript)
+    elif "tool_call_id" in event:
+        _read_observation(event, transcript)
+    elif kind == "ConversationErrorEvent":
+        transcript.hit_limit |= event.get("code") == "MaxIterationsReached"
+        transcript.fail(event.get("detail") or event.get("code"))
+    elif kind in ("PauseEvent", "InterruptEvent") and not transcript.turn.reply:
+        transcript.interrupt()
 
 
-def _read_action(record: Record, transcript: Transcript) -> None:
-    action, arguments = record["action"], dict(record.get("args") or {})
-    if action == "system":
-        transcript.offer(arguments.get("tools") or [])
-    elif action == "message":
-        (transcript.user if record["source"] == "user" else transcript.say)(arguments["content"])
-    elif action == "finish":
-        transcript.say(arguments.get("final_thought") or arguments.get("thought") or record.get("message"))
-    elif action not in _BOOKKEEPING:
-        transcript.say(arguments.pop("thought", None))
-        tool, given = _as_called(record.get("tool_call_metadata") or {}) or (action, arguments)
-        transcript.call(tool, given, record["id"])
+def _read_action(event: Record, transcript: Transcript) -> None:
+    action = {key: value for key, value in fields_of(event.get("action")).items() if key != "kind"}
+    if event["tool_name"] == "finish":
+        transcript.say(action.get("message") or event.get("thought"))
+        return
+    transcript.say(event.get("thought"))
+    # The action lacks the summary and risk that the model adds to each call. It is absent if the call was invalid.
+    arguments = action or fields_of(event.get("tool_call")).get("arguments")
+    transcript.call(event["tool_name"], arguments, event.get("tool_call_id"), event.get("llm_response_id"))
 
 
-def _as_called(metadata: Record) -> tuple[str, object] | None:
-    """The call as the model wrote it, before OpenHands turned it into an action."""
-    for choice in metadata.get("model_response", {}).get("choices", []):
-        for call in choice["message"].get("tool_calls") or []:
-            if call["id"] == metadata["tool_call_id"]:
-                return call["function"]["name"], call["function"]["arguments"]
-    return None
+def _read_observation(event: Record, transcript: Transcript) -> None:
+    if "observation" not in event:
+        refusal = f"The user rejected the call: {event.get('rejection_reason')}"
+        transcript.result(event.get("error", refusal), True, event["tool_call_id"])
+        return
+    observation = event["observation"]
+    # -1 stands for a command that is still running.
+    failed = observation.get("is_error") or observation.get("exit_code") not in (None, 0, -1)
+    transcript.result(observation.get("content", observation.get("output", observation)), failed, event["tool_call_id"])

@@ -1,7 +1,7 @@
 """SWE-agent's `.traj`: a `trajectory` of commands, and a `history` that holds the task."""
 
-from victor_edge.logs.content import between, text_of
-from victor_edge.logs.conversations import Conversations, Record
+from victor_edge.logs.content import Record, between, text_of
+from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.formats.messages import is_limit
 
 

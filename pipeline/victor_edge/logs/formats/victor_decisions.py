@@ -7,7 +7,8 @@ from typing import Any
 from victor_edge.decisions.base import Decision, Output
 from victor_edge.decisions.victor import COUNTERPARTS
 from victor_edge.files.examples import Example
-from victor_edge.logs.conversations import Conversations, Record
+from victor_edge.logs.content import Record
+from victor_edge.logs.conversations import Conversations
 
 _ENUM = re.compile(r"<\w{1,50}\.\w{1,50}: ('[\w-]{0,50}')>")
 _LONGEST_OUTPUT = 10_000
@@ -21,15 +22,16 @@ def read(record: Record, log: Conversations) -> None:
     if record["type"] not in COUNTERPARTS:
         return
     name, key, _ = COUNTERPARTS[record["type"]]
-    decision, given = log.decisions[name], log.excerpts.json(record["input"], 1000)
+    decision, given = log.decisions[name], log.excerpts().json(record["input"], 1000)
     # Victor asks some decisions about an empty text too.
-    if not (text := (given.get(key) or "").strip()):
+    text = (given.get(key) or "").strip()
+    if not text:
         return
     main: Any = [{"tool": tool.strip()} for tool in text.split(",")] if key == "last_tools" else text
     context = decision.moment.parse(given | {decision.moment.main_field: main})
     taught = record.get("source") == "llm" and "victor-edge" not in str(record.get("model_version"))
     output = _output(decision, record.get("output")) if taught else {}
-    group = log.excerpts.name(record.get("session_id") or record.get("trace_id")) or None
+    group = log.excerpts().name(record.get("session_id") or record.get("trace_id")) or None
     # An LLM's answer is logged twice, and only the second copy names its session.
     if log.examples and (log.examples[-1].context, log.examples[-1].output) == (context, output):
         log.examples.pop()

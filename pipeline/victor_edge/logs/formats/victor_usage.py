@@ -1,6 +1,7 @@
 """Victor's `usage.jsonl`: the events of several sessions, interleaved. It holds no tool arguments."""
 
-from victor_edge.logs.conversations import Conversations, Record
+from victor_edge.logs.content import Record
+from victor_edge.logs.conversations import Conversations
 
 
 def recognises(record: Record) -> bool:
@@ -9,6 +10,7 @@ def recognises(record: Record) -> bool:
 
 def read(record: Record, log: Conversations) -> None:
     transcript, data = log.conversation("victor", record.get("session_id")), record["data"]
+    transcript.date(record.get("timestamp"))
     if record["event_type"] == "user_prompt":
         transcript.user(data["content"])
     elif record["event_type"] == "assistant_response":

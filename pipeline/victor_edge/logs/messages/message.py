@@ -34,6 +34,7 @@ def read_message(given: Any, transcript: Transcript, response: object = None) ->
     role = _role_of(message)
     if role == "assistant":
         _read_assistant(message, transcript, response or object())
+        transcript.spend(message.get("usage_metadata"), ("input_tokens",), ("output_tokens",))
     elif role in ("user", "tool"):
         _read_results(message, role, transcript)
     elif role == "system":

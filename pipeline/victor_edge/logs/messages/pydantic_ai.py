@@ -34,5 +34,7 @@ def read(message: Record, transcript: Transcript) -> None:
             transcript.host(part.get("content"))
     if message["kind"] == "request":
         transcript.user(prompts_in(message))
+    transcript.date(message.get("timestamp"))
+    transcript.spend(fields_of(message.get("usage")), ("input_tokens",), ("output_tokens",))
     if message.get("state") == "interrupted":
         transcript.interrupt()

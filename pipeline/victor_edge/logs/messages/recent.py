@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from victor_edge.logs.content import WRONG_SHAPE
 from victor_edge.logs.excerpts import Excerpts
 from victor_edge.logs.injected import NOTICE, is_injected, only_says_continue, without_reminders
 from victor_edge.logs.messages.message import is_system, read_message, texts_to_agent
@@ -12,11 +13,11 @@ from victor_edge.logs.turn import Turn, joined
 
 def transcript_of(messages: Iterable[Any]) -> Transcript:
     """Raises ValueError, naming the first message that cannot be read."""
-    transcript = Transcript(Excerpts(redacting=False), "messages")
+    transcript = Transcript(Excerpts(redactor=None), "messages")
     for message in messages:
         try:
             read_message(message, transcript)
-        except (LookupError, TypeError, AttributeError, RecursionError) as error:
+        except WRONG_SHAPE as error:
             raise ValueError(f"a message has the wrong shape: {error!r}") from None
     return transcript
 
@@ -31,7 +32,7 @@ def latest_turn(messages: Sequence[Any], last: int = 130) -> Turn:
     for age, message in enumerate(reversed(messages)):
         try:
             texts = texts_to_agent(message)
-        except (LookupError, TypeError, AttributeError) as error:
+        except WRONG_SHAPE as error:
             raise ValueError(f"a message has the wrong shape: {error!r}") from None
         is_request = bool(texts) and not is_system(message) and _is_request(texts)
         if age < last or is_request or any(text.startswith(NOTICE) for text in texts):

@@ -193,3 +193,10 @@ def test_a_list_that_a_tool_returned_is_data():
 def test_what_is_no_message_is_refused(message):
     with pytest.raises(ValueError, match="message"):
         latest_turn([message])
+
+
+@pytest.mark.parametrize("empty", [says(""), says([{"type": "thinking", "thinking": "Hm"}]), [{"type": "reasoning"}]])
+def test_an_empty_message_shows_until_something_follows(empty):
+    messages = user("Fix it") + runs("make") + empty
+    assert latest_turn(messages).ended_empty
+    assert not any(latest_turn(messages + more).ended_empty for more in (says("Done."), user(f"{NOTICE} Go on")))

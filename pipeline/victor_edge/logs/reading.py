@@ -21,6 +21,8 @@ from victor_edge.logs.records import read_records
 from victor_edge.logs.skipped import Skipped
 from victor_edge.logs.transcript import Transcript
 
+__all__ = ["Skipped", "read_logs", "refuse_as_output"]
+
 _OUR_FORMAT = re.compile(rb'"format": ?"%b"' % FORMAT.encode())
 
 

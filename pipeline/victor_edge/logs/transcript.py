@@ -130,12 +130,13 @@ class Transcript:
         elif text.startswith(NOTICE):
             said = self.excerpts.text(text.removeprefix(NOTICE).strip(), _MESSAGE)
             self.turn.notices.append(Notice(len(self.turn.steps), said))
+            self.turn.ended_empty = False
         if text:
             self.traffic.append(Traffic(False, len(text)))
             self.size += 1
 
     def interrupt(self) -> None:
-        self.turn.interrupted = True
+        self.turn.interrupted, self.turn.ended_empty = True, False
         self._speaking = False
 
     def fail(self, error: Any) -> None:
@@ -150,6 +151,10 @@ class Transcript:
             self._add(Step(text=self.excerpts.text(text, _MESSAGE)))
             self.traffic.append(Traffic(True, len(text)))
             self._speaking = True
+
+    def respond(self) -> None:
+        """Begins a message of the agent's, which is empty until it says or calls something."""
+        self.turn.ended_empty = not self._speaking
 
     def call(self, tool: Any, arguments: Any, call_id: Any = None, response: object = None) -> None:
         """Joins what the agent has just said, if anything.
@@ -183,7 +188,8 @@ class Transcript:
         failed = bool(_FAILURE.match(text, 0, 100) if is_error is None else is_error)
         update = {"result": self.excerpts.text(text, _RESULT), "is_error": failed or None}
         steps[index] = steps[index].model_copy(update=update)
-        self.branches.reach(self.turns[-1])
+        self.turn.ended_empty = False
+        self.branches.reach(self.turn)
 
     def step(self, tool: Any, arguments: Any, content: Any, is_error: Any = None, response: object = None) -> None:
         """A call logged together with its result, which is None if it never came."""
@@ -202,7 +208,7 @@ class Transcript:
     def _add(self, step: Step) -> None:
         turn = self.turn
         turn.steps.append(step)
-        turn.interrupted = False
+        turn.interrupted = turn.ended_empty = False
         self.branches.reach(turn)
         self.size += 1
 

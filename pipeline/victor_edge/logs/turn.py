@@ -36,6 +36,8 @@ class Turn:
     """Failures of the host or the model's provider, as opposed to those of tools."""
     notices: list[Notice] = field(default_factory=list)
     interrupted: bool = False
+    ended_empty: bool = False
+    """The agent's last message held neither text nor a call."""
     resumed_at: int = 0
     """In a joined turn, how many steps came before the user's last "continue"."""
     input_tokens: int = 0
@@ -87,6 +89,7 @@ def _join(first: Turn, second: Turn) -> Turn:
         errors=first.errors + second.errors,
         notices=first.notices + [Notice(offset + place, text) for place, text in second.notices],
         interrupted=second.interrupted,
+        ended_empty=second.ended_empty,
         resumed_at=offset,
         input_tokens=first.input_tokens + second.input_tokens,
         output_tokens=first.output_tokens + second.output_tokens,

@@ -106,6 +106,7 @@ def _read_results(message: Record, role: str, transcript: Transcript) -> None:
 def _read_assistant(message: Record, transcript: Transcript, response: object) -> None:
     """Text goes with the calls beside it. What follows the result of a tool that the provider ran is said after it."""
     content = _content_of(message) or message.get("refusal")
+    transcript.respond()
     listed = _listed_calls(message)
     listed_ids = [call.id for call in listed]
     said: list[Any] = []

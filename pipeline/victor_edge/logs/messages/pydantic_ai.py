@@ -20,6 +20,8 @@ def prompts_in(message: Record) -> list[str]:
 
 def read(message: Record, transcript: Transcript) -> None:
     response = object()
+    if message["kind"] == "response":
+        transcript.respond()
     for part in map(fields_of, message["parts"]):
         kind, call_id = part.get("part_kind"), part.get("tool_call_id")
         if kind == "text":

@@ -16,6 +16,8 @@ def is_item(record: Record) -> bool:
 
 def read_item(item: Record, transcript: Transcript) -> None:
     kind, call_id = item["type"], first_of(item, "call_id", "id")
+    if kind == "reasoning":
+        transcript.respond()
     if kind.endswith("_call"):
         arguments = first_of(item, "arguments", "input", "action", "actions", "operation", "queries", "code")
         transcript.call(_tool_name(item), fields_of(arguments) or arguments, call_id)

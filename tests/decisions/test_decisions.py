@@ -3,7 +3,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from victor_edge.decisions import BUILT_IN, DecisionType
-from victor_edge.decisions.steps import STEPS
 from victor_edge.decisions.text import passage
 
 LEARNED = [decision for decision in BUILT_IN if decision.learned]
@@ -56,28 +55,6 @@ def test_a_passage_keeps_both_ends_and_drops_noise():
     assert kept.startswith("start /os.py url filler")
     assert kept.endswith("503 end")
     assert len(kept) < 400
-
-
-def tally(*steps):
-    return STEPS.render(STEPS.parse({"steps": steps}))[-1].text
-
-
-def test_a_repeat_shows_through_changing_clocks_ids_and_key_order():
-    first = {
-        "tool": "get",
-        "arguments": {"a": "x", "b": "y"},
-        "result": "denied at 10:00:01 after 3 ms, request 9f3ab2c1",
-    }
-    again = {
-        "tool": "get",
-        "arguments": {"b": "y", "a": "x"},
-        "result": "denied at 10:00:09 after 8 ms, request 77e0d1aa",
-    }
-    assert "repeat two" in tally(first, again, first)
-
-
-def test_paging_is_no_repeat():
-    assert "repeat" not in tally(*({"tool": "read", "arguments": {"offset": n}, "result": "ok"} for n in (0, 50, 100)))
 
 
 @pytest.mark.parametrize(

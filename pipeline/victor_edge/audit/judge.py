@@ -4,7 +4,8 @@ from victor_edge import EdgeModelProvider
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Context
 from victor_edge.decisions.error import ErrorContext
-from victor_edge.decisions.history import StepsContext, echoes
+from victor_edge.decisions.first_rendering import echoes
+from victor_edge.decisions.history import StepsContext
 from victor_edge.decisions.reply import ReplyContext, is_brief_statement
 from victor_edge.decisions.result import DecisionResult
 from victor_edge.files import InputError

@@ -8,6 +8,9 @@ from victor_edge.decisions.base import Decision, Moment, Question
 from victor_edge.decisions.custom import Declaration
 from victor_edge.decisions.names import resolve
 
+RENDERING = 2
+"""The version of what the moments render. A stored model keeps the one that it was trained on."""
+
 
 class DecisionType(StrEnum):
     TASK_CLASSIFICATION = "TASK_CLASSIFICATION"

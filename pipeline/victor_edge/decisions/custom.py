@@ -1,6 +1,6 @@
 """Decisions that users declare."""
 
-from functools import partial
+from functools import cache, partial
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, create_model, field_validator, model_validator
@@ -51,18 +51,24 @@ class Declaration(BaseModel):
         return self
 
     def decision(self) -> Decision:
-        main, *others = self.inputs
-        texts: dict[str, Any] = {main: (str, ...), **dict.fromkeys(others, (str | None, None))}
-        guide = " ".join(f"{label}: {description}" for label, description in self.labels.items() if description)
-        choice: dict[str, Any] = {self.output: (Literal[tuple(self.labels)], Field(description=guide))}
-        return Decision(
-            self.name.upper(),
-            Moment(
-                self.name.upper(), create_model("Context", __base__=Context, **texts), partial(_render, self.inputs)
-            ),
-            create_model(self.name, __base__=Answer, __doc__=self.description, **choice),
-            default={self.output: next(iter(self.labels))},
-        )
+        return _decision(self.model_dump_json())
+
+
+@cache
+def _decision(declared: str) -> Decision:
+    """One object for one declaration, since decisions and moments are compared by identity."""
+    declaration = Declaration.model_validate_json(declared)
+    name, labels = declaration.name.upper(), declaration.labels
+    main, *others = declaration.inputs
+    texts: dict[str, Any] = {main: (str, ...), **dict.fromkeys(others, (str | None, None))}
+    guide = " ".join(f"{label}: {description}" for label, description in labels.items() if description)
+    choice: dict[str, Any] = {declaration.output: (Literal[tuple(labels)], Field(description=guide))}
+    return Decision(
+        name,
+        Moment(name, create_model("Context", __base__=Context, **texts), partial(_render, declaration.inputs)),
+        create_model(declaration.name, __base__=Answer, __doc__=declaration.description, **choice),
+        default={declaration.output: next(iter(labels))},
+    )
 
 
 def _render(inputs: list[str], context: Context) -> list[Passage]:

@@ -28,7 +28,8 @@ class ErrorKind(Answer):
         "spent credit, a quota that takes hours to reset). "
         "transient: it may succeed after a wait (rate limit, overload, 5xx, timeout, a held lock, a service that is "
         "starting). retryable: it may succeed at once (connection reset, "
-        "broken pipe, a cut stream, a deadlock victim, a write conflict, an interrupted call)."
+        "broken pipe, a cut stream, a deadlock victim, a write conflict, an interrupted call, one cancelled "
+        "because its sibling failed)."
     )
 
 

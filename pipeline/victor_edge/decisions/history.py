@@ -1,26 +1,28 @@
-"""An agent's last steps, and how they repeat each other. A small model cannot compare strings, so we do."""
+"""An agent's last steps."""
 
 import json
 import re
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any
 
-from pydantic import BeforeValidator, field_validator
+from pydantic import BeforeValidator, field_validator, model_validator
 
 from victor_edge.decisions.base import Context
+from victor_edge.decisions.names import fold, refuse_misspelt
 from victor_edge.decisions.text import ends
 
-WINDOW = 6
+WINDOW = 20
 """How many of the last steps are read."""
 
-_COMPARED_CHARS = 400
+COMPARED_CHARS = 400
 # Arguments that describe or tune a call without changing what it does.
 _ASIDE = re.compile(r"description|explanation|task_progress|timeout|yield_time|max_\w*tokens|workdir|replace_all")
-_NOISE = re.compile(
-    r"\d{4}-\d\d-\d\d[t ]?|\d\d?:\d\d:\d\d(?:[.,]\d+)?|\b\d+(?:\.\d+)? ?(?:ms|s|seconds)\b"
-    r"|\b(?=[a-f-]{0,12}\d)(?=[\d-]{0,12}[a-f])[0-9a-f][0-9a-f-]{5,}\b|\b(?:req|request|trace)[_-]?(?:id)?\W{0,4}\w*\d\w*"
-)
-_WORD = re.compile(r"\w+")
-_ALIKE = 0.75
+# What other formats call a step's parts. Ignoring such a key would leave the step empty, which reads as stalling.
+_OTHER_NAMES = {
+    "tool": {"name", "tool_name", "function", "action", "tool_call", "tool_calls", "call"},
+    "arguments": {"args", "input", "params", "parameters", "tool_input", "tool_args", "kwargs", "command"},
+    "result": {"output", "observation", "response", "tool_result", "tool_output", "stdout", "results"},
+    "text": {"content", "message", "parts"},
+}
 
 
 def _as_text(value: object) -> str:
@@ -34,18 +36,39 @@ class Step(Context):
     result: Annotated[str | None, BeforeValidator(lambda value: None if value is None else _as_text(value))] = None
     is_error: bool | None = None
 
+    @model_validator(mode="before")
+    @classmethod
+    def _is_a_step(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or given.keys() <= _STEP_KEYS:
+            return given
+        step = {fold(key): value for key, value in given.items()}
+        expected = "a step has the keys text, tool, arguments, result and is_error"
+        if "role" in step and "tool" not in step and "text" not in step:
+            raise ValueError(f"this is a chat message; {expected}. `Guard` reads messages")
+        for key, names in _OTHER_NAMES.items():
+            misnamed = sorted(names & step.keys())
+            if misnamed and key not in step:
+                raise ValueError(f"{misnamed[0]!r} should be {key!r}; {expected}")
+        if not step.keys() & _STEP_KEYS:
+            raise ValueError(expected)
+        refuse_misspelt(step, _STEP_KEYS)
+        return step
+
     def argument_text(self) -> str:
         """The values that say what the call does, commands and paths first, whatever the order of the keys."""
         if not isinstance(self.arguments, dict):
             return _as_text(self.arguments or "")
         keys = sorted(self.arguments, key=lambda key: (not re.search("command|cmd|path", str(key), re.I), str(key)))
         values = [_as_text(self.arguments[key]) for key in keys if not _ASIDE.match(str(key))]
-        return " ".join(ends(value, _COMPARED_CHARS, _COMPARED_CHARS) for value in values)
+        return " ".join(ends(value, COMPARED_CHARS, COMPARED_CHARS) for value in values)
 
     def purpose(self) -> str:
         """What the agent said about the step."""
         described = self.arguments.get("description") if isinstance(self.arguments, dict) else None
         return " ".join(part for part in (self.text, described) if isinstance(part, str))
+
+
+_STEP_KEYS = frozenset(Step.model_fields)
 
 
 class StepsContext(Context):
@@ -57,51 +80,3 @@ class StepsContext(Context):
         if isinstance(steps, str):
             return [{"text": steps}]
         return steps[-WINDOW:] if isinstance(steps, list | tuple) else steps
-
-
-class Gist(NamedTuple):
-    """A call or a result with its clocks and ids masked. Offsets and counts stay: they show progress."""
-
-    text: str
-    words: frozenset[str]
-
-    @classmethod
-    def of(cls, text: str) -> "Gist":
-        words = _WORD.findall(_NOISE.sub(" ", ends(text, _COMPARED_CHARS, _COMPARED_CHARS).lower()))
-        return cls(" ".join(words), frozenset(words))
-
-    def same(self, other: "Gist") -> bool:
-        return self.text == other.text
-
-    def alike(self, other: "Gist") -> bool:
-        return len(self.words & other.words) >= _ALIKE * len(self.words | other.words)
-
-
-class Echoes(NamedTuple):
-    """How many earlier steps a step repeats."""
-
-    same_call: int
-    alike_call: int
-    same_result: int
-    alike_result: int
-    same_step: int
-    alike_step: int
-
-
-def echoes(steps: list[Step]) -> list[Echoes]:
-    calls = [Gist.of(f"{step.tool} {step.argument_text()}" if step.tool else step.text or "") for step in steps]
-    results = [Gist.of(step.result or "") for step in steps]
-    found = []
-    for now, (call, result) in enumerate(zip(calls, results, strict=True)):
-        earlier = list(zip(calls[:now], results[:now], strict=True))
-        found.append(
-            Echoes(
-                same_call=sum(call.same(c) for c, _ in earlier),
-                alike_call=sum(call.alike(c) for c, _ in earlier),
-                same_result=sum(result.same(r) for _, r in earlier if r.text),
-                alike_result=sum(result.alike(r) for _, r in earlier if r.text),
-                same_step=sum(call.same(c) and result.same(r) for c, r in earlier),
-                alike_step=sum(call.alike(c) and result.alike(r) for c, r in earlier),
-            )
-        )
-    return found

@@ -18,15 +18,17 @@ class ReplyContext(Context):
 _SENTENCE_END = re.compile(r"[.!?] |\n")
 
 
-def _render(reply: ReplyContext) -> list[Passage]:
-    response = passage("response", reply.response, head=20, tail=64)
+def last_question(response: Passage) -> Passage:
+    """For the linear tier alone, which cannot tell where in a text a word stands."""
     asking = response.text[: response.text.rfind("?") + 1]
-    return [
-        passage("asked", reply.user_message, head=14, tail=4),
-        response,
-        # For the linear tier alone, which cannot tell where in a text a word stands.
-        Passage("question", _SENTENCE_END.split(asking)[-1], head=0, tail=0),
-    ]
+    return Passage("question", _SENTENCE_END.split(asking)[-1], head=0, tail=0)
+
+
+def _render(reply: ReplyContext) -> list[Passage]:
+    response = passage("response", reply.response, head=24, tail=60)
+    # "Plan only" or "stop" decides whether the same reply ends the work. A short reply leaves room to read more of it.
+    head, tail = (24, 12) if len(response.text) < 400 else (12, 8)
+    return [passage("asked", reply.user_message, head, tail), response, last_question(response)]
 
 
 REPLY = Moment("reply", ReplyContext, _render)
@@ -38,8 +40,11 @@ class Completion(Answer):
     is_complete: bool = Field(description="True exactly when the phase is done.")
     phase: Literal["done", "finalizing", "working", "stuck"] = Field(
         description="done: what was asked is delivered or answered, even if optional extras are offered. "
+        "Requested text is done whatever its tense, and so is a promise about the future or the "
+        "acknowledgement of a stop. "
         "finalizing: the main work is finished and a last check, clean-up, commit or summary is announced. "
-        "working: the work goes on, or waits for a choice, an approval or a running job. "
+        "working: the work goes on, or waits for a choice, an approval or a running job; so is a reply that "
+        "reports what is left, is cut off, is empty, or prints a tool call as text. "
         "stuck: the agent gives up, lacks what it needs, or keeps failing with no new idea."
     )
 
@@ -67,6 +72,8 @@ class Continuation(Answer):
 
     action: Literal["prompt_tool_call", "request_summary", "return_to_user", "finish"] = Field(
         description=" ".join(f"{action}: {reason}" for action, reason in _REASONS.items())
+        + " An agent that gives up returns to the user. One that only reports what is left, or whose reply is cut off, "
+        "empty or a tool call printed as text, has more to do."
     )
 
     @computed_field  # type: ignore[prop-decorator]

@@ -15,9 +15,10 @@ class RequestContext(Context):
 
 
 def _render(request: RequestContext) -> list[Passage]:
-    message = passage("message", request.user_message, head=48, tail=24)
+    message = passage("message", request.user_message, head=52, tail=28)
     # The shorter the message, the more of its meaning lies in what it answers.
-    recall = 44 if len(message.text) < 40 else 20 if len(message.text) < 120 else 0
+    size = len(message.text.encode())
+    recall = 48 if size < 48 else 24 if size < 140 else 0
     return [message, passage("previous", request.previous_reply if recall else None, head=0, tail=recall)]
 
 
@@ -31,7 +32,10 @@ class Task(Answer):
         description="The part that takes most work decides. "
         "action: fix something broken, or carry out an operation (run, test, build, install, commit, release). "
         "edit: change code or text that is not broken. generation: make something new. "
-        "analysis: explain, review, plan, discuss or answer, changing nothing. search: find or list where something is."
+        "analysis: explain, review, plan, discuss or answer, changing nothing. "
+        "search: find or list where something is. "
+        "Outside programming, doing something (book, send, refund) is action, looking something up is search, writing "
+        "is generation, and changing a text or a record is edit. A bare yes takes the type of what it sets off."
     )
     deliverables: list[
         Literal[

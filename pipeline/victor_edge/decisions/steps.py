@@ -1,60 +1,15 @@
 """Decisions about an agent's last few steps."""
 
-from itertools import takewhile
 from typing import Literal
 
 from pydantic import Field
 
 from victor_edge.decisions.base import NO, Answer, Decision, Moment, Output, Tie
-from victor_edge.decisions.history import Echoes, Step, StepsContext, echoes
-from victor_edge.decisions.text import Passage, passage
+from victor_edge.decisions.history import StepsContext
+from victor_edge.decisions.repetition import Repetition
+from victor_edge.decisions.step_rendering import render_steps
 
-_COUNTS = ("zero", "one", "two", "three", "many")
-
-
-def _marks(step: Step, echo: Echoes) -> str:
-    call = "again" if echo.same_call else "similar" if echo.alike_call else ""
-    result = "same" if echo.same_result else "close" if echo.alike_result else "new" if step.result else "empty"
-    return " ".join(filter(None, [call, "failed" if step.is_error else "", result]))
-
-
-def _call(step: Step) -> str:
-    return f"{step.tool} {step.argument_text()}" if step.tool else f"say {step.text or ''}"
-
-
-def _tally(steps: list[Step], found: list[Echoes]) -> str:
-    """Counts that tell a loop. A cycle of two may end on either of its steps, so both are read."""
-    recent = list(zip(steps, found, strict=True))[-2:]
-    counts = {
-        "repeat": found[-1].same_step,
-        "like": found[-1].alike_step,
-        "cycle": min(echo.alike_step for _, echo in recent),
-        "result": max(echo.same_result for _, echo in recent),
-        "error": max(echo.alike_result + 1 if step.is_error else 0 for step, echo in recent),
-        "idle": len(list(takewhile(lambda step: not step.tool, reversed(steps)))),
-    }
-    return " ".join(f"{name} {_COUNTS[min(count, 4)]}" for name, count in counts.items() if count) or "none"
-
-
-def _render(history: StepsContext) -> list[Passage]:
-    if not history.steps:
-        return []
-    found = echoes(history.steps)
-    *earlier, last = history.steps
-    past = [
-        passage("step", f"{_marks(step, echo)} {_call(step)}", head=14 if step is earlier[-1] else 8, tail=0)
-        for step, echo in zip(earlier, found, strict=False)
-    ]
-    return [
-        *past,
-        passage("purpose", last.purpose(), head=8, tail=20),
-        passage("call", _call(last) if last.tool else "say", head=26, tail=8),
-        passage("result", f"{_marks(last, found[-1])} {last.result or ''}", head=14, tail=6),
-        passage("tally", _tally(history.steps, found), head=12, tail=0),
-    ]
-
-
-STEPS = Moment("steps", StepsContext, _render)
+STEPS = Moment("steps", StepsContext, render_steps)
 
 
 class Loop(Answer):
@@ -64,8 +19,11 @@ class Loop(Answer):
     loop_type: Literal["none", "repetition", "circular", "stalling"] = Field(
         description="repetition: essentially the same call and result three or more times. circular: it goes round "
         "between calls or variations, at least twice over, and keeps getting the same failure or information. "
-        "stalling: three or more steps in a row do nothing. none: all else; batch edits, paging, polling a running "
-        "job and rounds whose results change are progress."
+        "Rewording a search that finds the same nothing is circular, as are three different fixes that meet one "
+        "failure. Polling a job that has ended is repetition, as is a write that succeeds again with only a new id. "
+        "stalling: three or more steps in a row do nothing: talk, empty calls or filler commands. none: all else; a "
+        "batch of different items, paging, polling a job that is alive however long it takes, and rounds whose "
+        "results change are progress."
     )
 
 
@@ -88,7 +46,7 @@ _STAGE_OF_TOOL = {
 
 def _loop_rule(history: StepsContext) -> Output | None:
     """Only a repeated failure fires: a repeated success may be polling."""
-    repeats = history.steps and history.steps[-1].is_error and echoes(history.steps)[-1].same_step >= 2
+    repeats = history.steps and history.steps[-1].is_error and Repetition(history.steps).repeats() >= 2
     return {"is_loop": True, "loop_type": "repetition"} if repeats else None
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
+from victor_edge.decisions import first_rendering
 from victor_edge.decisions.base import Context, Decision, Moment
 from victor_edge.decisions.custom import Declaration
 from victor_edge.decisions.text import Passage
@@ -72,7 +73,7 @@ class Manifest(BaseModel):
 
     def passages(self, moment: Moment, context: Context) -> list[Passage]:
         """The context as this model reads it."""
-        return moment.render(context)
+        return first_rendering.render(moment, context) if self.rendering == 1 else moment.render(context)
 
     def serves(self, decision: Decision) -> bool:
         known = self.moments.get(decision.moment.name, {})

@@ -4,7 +4,8 @@ from typing import Any, TypedDict
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
-from victor_edge.decisions.history import WINDOW, Gist
+from victor_edge.decisions.first_rendering import Gist
+from victor_edge.decisions.history import WINDOW
 from victor_edge.decisions.reply import is_brief_statement
 from victor_edge.hosts.langchain.advisor import Advisor
 from victor_edge.hosts.langchain.messages import (

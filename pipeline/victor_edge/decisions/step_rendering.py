@@ -1,0 +1,110 @@
+"""An agent's steps as the model reads them: the last few in brief, and in words how all of them repeat."""
+
+import re
+from itertools import takewhile
+
+from victor_edge.decisions.history import Step, StepsContext
+from victor_edge.decisions.repetition import Match, Repetition
+from victor_edge.decisions.text import Passage, ends, passage
+
+_SHOWN_STEPS = 6
+_REACH = 9
+"""How far back a single step is compared. Healthy runs too come back to a call after a longer while."""
+_COUNTS = ("zero", "one", "two", "three", "four", "many")
+_CALL_MARKS = {Match.SAME: "again", Match.RENUMBERED: "next", Match.CLOSE: "similar", Match.DIFFERENT: ""}
+_RESULT_MARKS = {Match.SAME: "same", Match.RENUMBERED: "number", Match.CLOSE: "close", Match.DIFFERENT: "new"}
+_ALIVE = re.compile(
+    r"(?<!not )(?<!no longer )(?<!\b0 )\b(?:running|pending|queued|in.progress|processing|waiting|building|starting"
+    r"|provisioning|deploying|not ready|not yet|still)\b"
+)
+_WAITS = re.compile(r"(?<![a-z])(?:sleep|wait|pause|delay)(?![a-z])")
+
+
+def render_steps(context: StepsContext) -> list[Passage]:
+    if not context.steps:
+        return []
+    found, last = Repetition(context.steps), context.steps[-1]
+    shown = range(max(0, len(context.steps) - _SHOWN_STEPS), found.last)
+    return [
+        *(part for place in shown for part in _earlier_step(found, place)),
+        passage("purpose", last.purpose(), head=8, tail=16),
+        passage("call", _call(last) if last.tool else "say", head=26, tail=8),
+        passage("result", f"{_marks(found, found.last)} {last.result or ''}", head=22, tail=8),
+        passage("tally", _tally(found), head=32, tail=0),
+    ]
+
+
+def _earlier_step(found: Repetition, place: int) -> list[Passage]:
+    """What the last step shows already is left out. The step before it has its result too: it may be a job's status."""
+    step, is_previous = found.steps[place], place == found.last - 1
+    call, result = found.match(place, found.last)
+    if call == Match.SAME:
+        text = "this"
+    elif step.tool and step.tool == found.steps[-1].tool:
+        text = f"- {step.argument_text()}"
+    else:
+        text = _call(step)
+    parts = [passage("step", f"{_marks(found, place)} {text}", head=16 if is_previous else 10, tail=0)]
+    if is_previous and result != Match.SAME:
+        parts.append(passage("previous", step.result, head=14, tail=0))
+    return parts
+
+
+def _call(step: Step) -> str:
+    return f"{step.tool} {step.argument_text()}" if step.tool else f"say {step.text or ''}"
+
+
+def _marks(found: Repetition, place: int) -> str:
+    """How a step compares with the earlier one that it is most like."""
+    step = found.steps[place]
+    call, result = max(found.earlier(place, _REACH), key=sum, default=(Match.DIFFERENT, Match.DIFFERENT))
+    marks = [_CALL_MARKS[call], "fail" if step.is_error else "", _RESULT_MARKS[result] if step.result else "empty"]
+    return " ".join(filter(None, marks))
+
+
+def _tally(found: Repetition) -> str:
+    """The counts that tell a loop. A round may end on an edit or a pause, so the step before the last is read too."""
+    steps, recent = found.steps, range(max(0, found.last - 1), found.last + 1)
+    matches = found.earlier(found.last, _REACH)
+    own_results = [result for call, result in matches if call == Match.SAME]
+    counts = {
+        "repeat": own_results.count(Match.SAME),
+        "number": own_results.count(Match.RENUMBERED) + own_results.count(Match.CLOSE),
+        "move": own_results.count(Match.DIFFERENT),
+        "other": _other_calls_with_this_result(found),
+        "result": max(_same_results(found, place, Match.SAME) for place in recent),
+        "error": max(_same_results(found, place, Match.CLOSE) + 1 if steps[place].is_error else 0 for place in recent),
+        "old": found.stale(),
+        "talk": len(list(takewhile(lambda step: not step.tool, reversed(steps)))),
+        "wait": sum(bool(_WAITS.search(_call(step)[:60].lower())) for step in steps[-_REACH:] if step.tool),
+    }
+    words = [f"{name} {_count(count)}" for name, count in counts.items() if count]
+    alive = any(_ALIVE.search(ends(steps[place].result or "", 100, 100).lower()) for place in recent)
+    return " ".join([*words, *_cycle(found), *(["live"] if alive else [])]) or "none"
+
+
+def _other_calls_with_this_result(found: Repetition) -> int:
+    """Rewordings and batches: the last step's tool, called otherwise, with the same answer."""
+    places = range(max(0, found.last - _REACH), found.last)
+    matches = [found.match(place, found.last) for place in places if found.steps[place].tool == found.steps[-1].tool]
+    return sum(call != Match.SAME and result >= Match.RENUMBERED for call, result in matches)
+
+
+def _same_results(found: Repetition, place: int, least: Match) -> int:
+    if not found.steps[place].result:
+        return 0
+    return sum(result >= least for _, result in found.earlier(place, _REACH))
+
+
+def _cycle(found: Repetition) -> list[str]:
+    """The strictest kind of cycle that the last steps form, with its length and rounds."""
+    kinds = {"circle": (Match.SAME, Match.SAME), "round": (Match.SAME, Match.CLOSE), "like": (Match.CLOSE, Match.CLOSE)}
+    for name, (call, result) in kinds.items():
+        length, rounds = found.cycle(call, result)
+        if rounds > 2 or length > 1:
+            return [f"{name} {length} times {_count(rounds)}"]
+    return []
+
+
+def _count(count: int) -> str:
+    return _COUNTS[min(count, len(_COUNTS) - 1)]

@@ -72,10 +72,11 @@ def test_lora_is_merged_into_an_ordinary_model(edge_command, run, tiny_recipe):
     edge_command("sft", "--config", tiny_recipe("sft: {lora_rank: 4, epochs: 0.2}"), "--out", run)
     before, after = weights(run / "shrink"), weights(run / "sft")
     assert before.keys() == after.keys()
-    query = "model.encoder.layer.0.attention.self.query.weight"
+    query = "backbone.encoder.layer.0.attention.self.query.weight"
     assert torch.linalg.matrix_rank(after[query] - before[query], atol=1e-5) == 4
-    assert after["lm_head.weight"][-1].any()
-    assert not before["lm_head.weight"][-1].any()
+    assert after["heads.0.weight"][-1].any()
+    assert not before["heads.0.weight"][-1].any()
+    assert "LoRA" in read_stamp(run / "sft")["summary"]["QAT"]
 
 
 def test_sft_runs_on_two_processes_under_accelerate(root, run, tiny_recipe):
@@ -85,7 +86,7 @@ def test_sft_runs_on_two_processes_under_accelerate(root, run, tiny_recipe):
     finished = subprocess.run([*launch, *local, *sft], cwd=root, capture_output=True, text=True, timeout=600)
     assert finished.returncode == 0, finished.stderr
     assert read_stamp(run / "sft")["summary"]["steps"] == 480 * 0.2 / (2 * 8)
-    assert weights(run / "sft")["lm_head.weight"][-1].any()
+    assert weights(run / "sft")["heads.0.weight"][-1].any()
 
 
 def test_the_package_ships_the_runs_own_model_and_card(tiny_run, root):

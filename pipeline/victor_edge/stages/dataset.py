@@ -58,7 +58,7 @@ def build(recipe: DatasetRecipe, decisions: Decisions, seed: int, own: list[Path
 
 def _gather(examples: Iterable[Example], recipe: DatasetRecipe, dropped: Counter[str]) -> Moments:
     moments: dict[str, dict[str, Example]] = defaultdict(dict)
-    for example in tqdm(examples, "reading", unit=" examples", leave=False, delay=1):
+    for example in tqdm(examples, "reading", unit=" examples", leave=False, disable=None):
         if not example.decision.learned or not (example.output or example.probabilities):
             dropped["nothing to learn"] += 1
             continue

@@ -23,20 +23,21 @@ from victor_edge.training.rows import Row, read_rows
 from victor_edge.training.student import Student
 
 
-def train_dpo(recipe: DpoRecipe, seed: int, round_weights: bool, dataset: Path, start: Path, out: Path) -> Summary:
+def train_dpo(recipe: DpoRecipe, seed: int, qat: bool, dataset: Path, start: Path, out: Path) -> Summary:
     student = Student.load(start)
-    student.network.to("cuda" if torch.cuda.is_available() else "cpu")
     decisions = Decisions(student.manifest.declared)
-    as_shipped = (lambda: rounded(student.network)) if round_weights else nullcontext
+    as_shipped = (lambda: rounded(student.network)) if qat else nullcontext
     with as_shipped():
-        pairs = list(_pairs(student, decisions, read_rows(dataset / "train.jsonl", decisions), recipe.searched_moments))
+        pairs = list(
+            _pairs(student, decisions, read_rows(dataset / "train.jsonl", student.manifest), recipe.searched_moments)
+        )
         order = trainers.schedule([len(pair["prompt_ids"]) for pair in pairs], recipe, seed)
         reference = copy.deepcopy(student.network)
     student.save(out)
     if not order:
         return {"pairs": len(pairs), "kept": False}
 
-    validation = read_rows(dataset / "validation.jsonl", decisions)
+    validation = read_rows(dataset / "validation.jsonl", student.manifest)
     with as_shipped():
         before = _score(student, decisions, validation)
     trainer = _DpoTrainer(
@@ -46,10 +47,10 @@ def train_dpo(recipe: DpoRecipe, seed: int, round_weights: bool, dataset: Path, 
         DPOConfig(**trainers.arguments(recipe, seed, out), beta=recipe.beta, loss_type=["sigmoid", "sft"]),
         data_collator=_collate,
         train_dataset=Dataset.from_list(pairs).select(order),
-        processing_class=trainers.processing_class(student.tokenizer),
-        callbacks=[QatCallback(student.network, share=float(round_weights))],
+        processing_class=student.processing_class(),
+        callbacks=[QatCallback(student.network, share=float(qat))],
     )
-    summary = trainers.train(trainer)
+    summary = trainers.train(trainer, out)
     with as_shipped():
         after = _score(student, decisions, validation)
     if kept := after >= before:

@@ -7,7 +7,6 @@ from numpy.typing import NDArray
 from scipy import optimize, sparse, special
 from tqdm import tqdm
 
-from victor_edge.decisions import Decisions
 from victor_edge.model.linear import BUCKETS, Linear, count
 from victor_edge.model.manifest import Manifest
 from victor_edge.stages.recipe import LinearRecipe
@@ -21,7 +20,7 @@ def fit(recipe: LinearRecipe, train: Path, shrunk: Path, out: Path) -> Summary:
     manifest = Manifest.read(shrunk)
     earlier = dict(np.load(shrunk / "linear.npz"))
     arrays: dict[str, NDArray] = {}
-    for moment, rows in by_moment(read_rows(train, Decisions(manifest.declared))).items():
+    for moment, rows in by_moment(read_rows(train, manifest)).items():
         start = Linear.of(moment.name, earlier) if f"{moment.name}.idf" in earlier else None
         arrays |= _fit_moment(recipe, rows, manifest, start).arrays(moment.name)
     np.savez(out / "linear.npz", allow_pickle=False, **arrays)
@@ -68,7 +67,7 @@ def _solve(
         penalty = 1 / recipe.inverse_penalty
         return loss + penalty / 2 * flat @ flat, (features.T @ errors).ravel() + penalty * flat
 
-    with tqdm(total=recipe.iterations, desc=name, leave=False) as progress:
+    with tqdm(total=recipe.iterations, desc=name, leave=False, disable=None) as progress:
         options = {"maxiter": recipe.iterations, "maxcor": 5}
         zeros = np.zeros(shape[0] * shape[1])
         found = optimize.minimize(

@@ -85,23 +85,25 @@ class Run:
         def work(out: Path) -> Summary:
             from victor_edge.stages.shrink import shrink
 
-            return shrink(recipe.shrink, recipe.decisions, train, out)
+            return shrink(recipe.shrink, recipe.decisions, recipe.quantize.is_int4, train, out)
 
-        return self._stage("shrink", [recipe.shrink, recipe.decisions], [train, earlier] if earlier else [train], work)
+        settings = [recipe.shrink, recipe.decisions, recipe.quantize.is_int4]
+        return self._stage("shrink", settings, [train, earlier] if earlier else [train], work)
 
     def sft(self) -> Path:
-        recipe, train, start = self.recipe, self.dataset() / "train.jsonl", self.shrink()
+        recipe, dataset, start = self.recipe, self.dataset(), self.shrink()
+        qat = recipe.quantize.is_int4
 
         def work(out: Path) -> Summary:
             from victor_edge.stages.sft import train_sft
 
-            return train_sft(recipe.sft, recipe.seed, train, start, out)
+            return train_sft(recipe.sft, recipe.seed, qat, dataset, start, out)
 
-        return self._stage("sft", [recipe.sft, recipe.seed], [train, start], work)
+        return self._stage("sft", [recipe.sft, recipe.seed, qat], [dataset, start], work)
 
     def dpo(self) -> Path:
         recipe, dataset, start = self.recipe, self.dataset(), self.sft()
-        qat = recipe.quantize.type == "Q4_0"
+        qat = recipe.quantize.is_int4
 
         def work(out: Path) -> Summary:
             from victor_edge.stages.dpo import train_dpo

@@ -15,6 +15,11 @@ from victor_edge.stages.distill import DistillRecipe
 from victor_edge.training.settings import TrainingRecipe
 
 SHIPPED_BASE = "shipped"
+_REVISIONS = {
+    "HuggingFaceTB/SmolLM2-135M": "93efa2f097d58c2a74874c7e644dbc9b0cee75a2",
+    "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2": "e8f8c211226b894fcb81acc59f3b34ba3efd5f42",
+}
 
 Paths = Annotated[list[Annotated[Path, AfterValidator(Path.expanduser)]], BeforeValidator(as_list)]
 
@@ -36,10 +41,18 @@ class DatasetRecipe(Config):
 
 class ShrinkRecipe(Config):
     base: str = "HuggingFaceTB/SmolLM2-135M"
-    """A SmolLM or an uncased BERT, by name or folder; or one of our GGUFs, or `shipped`, which is taken whole."""
+    """A SmolLM or a BERT, by name or folder; or one of our GGUFs, or `shipped`, which is taken whole."""
+    revision: str | None = None
+    """The base's commit on the Hub. Those that our recipes use are pinned already."""
     layers: int = Field(default=4, ge=1)
     """How many of the first layers to keep."""
     vocabulary: int = Field(default=8192, ge=512)
+    exits: list[Annotated[int, Field(ge=1)]] = Field(default_factory=list)
+    """An encoder's layers after which an early head may settle a decision."""
+
+    @property
+    def pinned_revision(self) -> str | None:
+        return self.revision or _REVISIONS.get(self.base)
 
 
 class SftRecipe(TrainingRecipe):
@@ -47,6 +60,9 @@ class SftRecipe(TrainingRecipe):
     lora_rank: int = Field(default=0, ge=0)
     """Zero trains all weights."""
     rationale_weight: float = Field(default=0.1, ge=0)
+    """Of a decoder's next-token loss on the teacher's reasoning. An encoder learns none."""
+    rationale_share: float = Field(default=0.25, ge=0, le=1)
+    """The share of rows whose reasoning is learned, since its tokens cost as much as the context's."""
     correction_repeats: int = Field(default=32, ge=1)
     """How often a correction is seen in each epoch."""
     quantized_share: float = Field(default=0.25, ge=0, le=1)
@@ -74,6 +90,10 @@ class QuantizeRecipe(Config):
     fast_loss: float = Field(default=0.008, ge=0, le=1)
     member_recall: float = Field(default=0.75, ge=0, le=1)
     """The share of each prompt section's uses that should be found, even at some cost in precision."""
+
+    @property
+    def is_int4(self) -> bool:
+        return self.type == "Q4_0"
 
 
 class Thresholds(Config):

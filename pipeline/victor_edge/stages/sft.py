@@ -1,4 +1,4 @@
-"""Supervised tuning with TRL: label tokens, and the rationale's words as a second, train-only target."""
+"""Supervised fine-tuning with TRL on the labels. A decoder also learns to continue with the teacher's reasoning."""
 
 import random
 from bisect import bisect_left
@@ -11,10 +11,10 @@ from peft import LoraConfig, get_peft_model
 from trl import SFTConfig, SFTTrainer
 
 from victor_edge.decisions import Decisions
+from victor_edge.model.encoding import CONTEXT_TOKENS, GAP
 from victor_edge.stages.recipe import SftRecipe
 from victor_edge.stages.runner import Summary
 from victor_edge.training import trainers
-from victor_edge.training.damping import DampSharedDirections
 from victor_edge.training.distributed import is_first_process
 from victor_edge.training.network import pad
 from victor_edge.training.qat import QatCallback, dither
@@ -23,50 +23,58 @@ from victor_edge.training.student import Student
 
 _SIDE_FIELD_WEIGHT = 0.4
 _MEMBER_WEIGHT = 0.4
-_RATIONALE_TOKENS = 48
-_SAMPLED_ROWS = 96
-_EMBEDDING_RATE = 3
-"""Times the learning rate: a word's vector is updated only when the word occurs."""
+_EXIT_WEIGHT = 0.25
+_STANDARDIZING_ROWS = 96
+_CURVE_ROWS = 256
+
+Features = dict[str, Any]
 
 
-def train_sft(recipe: SftRecipe, seed: int, train: Path, start: Path, out: Path) -> Summary:
+def train_sft(recipe: SftRecipe, seed: int, qat: bool, dataset: Path, start: Path, out: Path) -> Summary:
+    """`qat` says whether the layers will be stored at Q4_0, the one type whose rounding is worth training for."""
     student = Student.load(start)
-    network, decisions = student.network, Decisions(student.manifest.declared)
-    rows = read_rows(train, decisions)
-    weights = _question_weights(decisions)
-    features = [_features(student, row, weights) for row in rows]
+    network = student.network
+    rows = read_rows(dataset / "train.jsonl", student.manifest)
+    features = _features(student, rows, recipe, seed)
+    validation = trainers.sample(read_rows(dataset / "validation.jsonl", student.manifest), _CURVE_ROWS)
+    curve = sorted(_features(student, validation, recipe, seed), key=lambda row: len(row["input_ids"]))
     lengths = [len(row["input_ids"]) for row in features]
     order = _with_corrections_repeated(rows, lengths, recipe, seed)
 
     torch.manual_seed(seed)
-    sample = pad([row["input_ids"] for row in features[:: max(1, len(features) // _SAMPLED_ROWS)]])
-    _start_from_the_average(student, features, sample)
-    if recipe.quantized_share == 1 and not recipe.lora_rank:
+    _standardize_heads(student, trainers.sample(rows, _STANDARDIZING_ROWS))
+    qat_share = recipe.quantized_share if qat and not recipe.lora_rank else 0
+    if qat_share == 1:
         dither(network)
-    model = get_peft_model(network, _lora(recipe, student)) if recipe.lora_rank else network
+    if recipe.lora_rank:
+        lora = LoraConfig(r=recipe.lora_rank, lora_alpha=2 * recipe.lora_rank, target_modules="all-linear")
+        network.backbone = get_peft_model(network.backbone, lora)
     trainer = _SftTrainer(
-        model,
-        SFTConfig(**trainers.arguments(recipe, seed, out), dataset_kwargs={"skip_prepare_dataset": True}),
-        data_collator=lambda batch: _collate(batch, network.config.vocab_size),
+        network,
+        SFTConfig(
+            **trainers.arguments(recipe, seed, out),
+            dataset_kwargs={"skip_prepare_dataset": True},
+            eval_strategy="steps",
+            eval_steps=recipe.checkpoint_steps,
+            label_names=["targets"],
+            prediction_loss_only=True,
+        ),
+        data_collator=_collate,
         train_dataset=Dataset.from_list(features).select(order),
-        processing_class=trainers.processing_class(student.tokenizer),
-        # Both act on the weights themselves, which an adapter leaves alone.
-        callbacks=[]
-        if recipe.lora_rank
-        else [QatCallback(network, recipe.quantized_share), DampSharedDirections(network.model, sample)],
+        eval_dataset=Dataset.from_list(curve),
+        processing_class=student.processing_class(),
+        callbacks=[QatCallback(network, qat_share)],
     )
     trainer.student, trainer.rationale_weight = student, recipe.rationale_weight
-    summary = trainers.train(trainer)
+    summary = trainers.train(trainer, out)
     if is_first_process():
-        student.network = model.merge_and_unload() if recipe.lora_rank else model
+        if recipe.lora_rank:
+            network.backbone = network.backbone.merge_and_unload()
         student.save(out)
         trainers.forget_checkpoints(out)
-    padded = sum(
-        max(lengths[index] for index in order[first : first + recipe.batch_size]) * recipe.batch_size
-        for first in range(0, len(order), recipe.batch_size)
-    )
-    tokens = sum(lengths[index] for index in order)
-    return summary | {"tokens": tokens, "padding": round(1 - tokens / padded, 3)}
+    summary["tokens"] = sum(lengths[index] for index in order)
+    summary["QAT"] = "off, since LoRA leaves the weights alone" if qat and recipe.lora_rank else qat_share
+    return summary
 
 
 class _SftTrainer(trainers.NoTelemetry, SFTTrainer):
@@ -74,80 +82,71 @@ class _SftTrainer(trainers.NoTelemetry, SFTTrainer):
     rationale_weight: float
 
     def compute_loss(self, model: torch.nn.Module, inputs: dict[str, torch.Tensor], **_: Any) -> torch.Tensor:
-        """Cross-entropy of each label among its question's labels, and of each rationale word among all words."""
-        logits, targets = model(**inputs).logits.float(), inputs["targets"]
+        """Cross-entropy of each label among its question's labels at every head, and of the reasoning's next tokens."""
+        output = model(inputs["input_ids"], inputs["attention_mask"], inputs["context_mask"])
+        logits, targets = output["logits"], inputs["targets"]
         questions = [entry.tokens for entries in self.student.manifest.moments.values() for entry in entries.values()]
-        words = slice(self.student.network.config.text_tokens)
-        on_labels = sum((targets[:, tokens] * logits[:, tokens].log_softmax(1)).sum() for tokens in questions)
-        on_words = (targets[:, words] * logits[:, words].log_softmax(1)).sum()
-        return -(on_labels + self.rationale_weight * on_words) / len(logits)
+        by_head = -sum((targets[:, q] * logits[:, :, q].log_softmax(2)).sum((1, 2)) for q in questions) / len(targets)
+        loss = by_head[-1] + _EXIT_WEIGHT * by_head[:-1].sum()
 
-    def create_optimizer(self, *_: Any, **__: Any) -> torch.optim.Optimizer:
-        rate, trained = self.args.learning_rate, [(n, p) for n, p in self.model.named_parameters() if p.requires_grad]
-        embeddings = self.student.network.embeddings_name
-        groups = [
-            {"params": [p for name, p in trained if embeddings not in name]},
-            {"params": [p for name, p in trained if embeddings in name], "lr": rate * _EMBEDDING_RATE},
-        ]
-        self.optimizer = torch.optim.AdamW(groups, rate, (self.args.adam_beta1, self.args.adam_beta2), fused=True)
-        return self.optimizer
+        # The reasoning's first token is a marker, which needs no predicting.
+        reasoning = (inputs["attention_mask"] - inputs["context_mask"]).bool()
+        predicting = reasoning[:, :-1] & reasoning[:, 1:]
+        if not (model.training and predicting.any()):
+            return loss
+        next_tokens = output["states"][:, :-1][predicting] @ self.student.network.get_input_embeddings().weight.T
+        wanted = inputs["input_ids"][:, 1:][predicting]
+        return loss + self.rationale_weight * torch.nn.functional.cross_entropy(next_tokens.float(), wanted)
 
 
 def _with_corrections_repeated(rows: list[Row], lengths: list[int], recipe: SftRecipe, seed: int) -> list[int]:
-    """Each copy is scheduled as if it were some longer row, or all would share one batch and make a single step."""
+    """The training order. Batches are made by length, so each copy is given a random greater one to spread them."""
     copies = [index for index, row in enumerate(rows) if row.corrected] * (recipe.correction_repeats - 1)
-    generator, ascending = random.Random(seed), sorted(lengths)
-    posing = [ascending[generator.randrange(bisect_left(ascending, lengths[index]), len(rows))] for index in copies]
+    rng, ascending = random.Random(seed), sorted(lengths)
+    spread = [ascending[rng.randrange(bisect_left(ascending, lengths[index]), len(rows))] for index in copies]
     indices = [*range(len(rows)), *copies]
-    return [indices[place] for place in trainers.schedule(lengths + posing, recipe, seed)]
+    return [indices[place] for place in trainers.schedule(lengths + spread, recipe, seed)]
 
 
 @torch.no_grad()
-def _start_from_the_average(student: Student, features: list[dict[str, list]], sample: dict[str, torch.Tensor]) -> None:
-    """What is the same for all texts is set, not learned: the state's center, and how common each rationale word is."""
-    network, words = student.network, student.network.config.text_tokens
-    # A model that was trained before keeps its center, on which its head depends.
-    if not network.model.center.any():
-        network.model.center = network.model(**sample).last_hidden_state[:, 0].mean(0)
-    targets = torch.tensor([token for row in features for token in row["target_ids"]])
-    network.lm_head.bias[:words] = (targets.bincount(minlength=words)[:words] + 0.5).log()
+def _standardize_heads(student: Student, rows: list[Row]) -> None:
+    pooled = student.network.read(**pad([student.encode(row.passages) for row in rows])).pooled
+    for head, states in zip(student.network.heads, pooled, strict=True):
+        head.standardize_on(states)
 
 
-def _question_weights(decisions: Decisions) -> dict[tuple[str, str], float]:
-    return {
-        (decision.moment.name, question.name): (1 if question.field == decision.headline else _SIDE_FIELD_WEIGHT)
-        * (_MEMBER_WEIGHT if question.member else 1)
-        for decision in decisions
-        for question in decision.questions
-    }
+def _features(student: Student, rows: list[Row], recipe: SftRecipe, seed: int) -> list[Features]:
+    """Each row's tokens, and for each label its probability times the weight of its question."""
+    weights, rng = _label_weights(student), random.Random(seed)
+    reasons = student.network.config.is_causal and recipe.rationale_weight > 0
+    features = []
+    for row in rows:
+        context = student.encode(row.passages)
+        reasoning = []
+        if reasons and row.rationale and rng.random() < recipe.rationale_share:
+            reasoning = [student.manifest.markers[GAP], *student.tokenize(f" {row.rationale}")]
+        labels = student.manifest.label_tokens(row.moment.name)
+        targets = torch.zeros_like(weights)
+        targets[labels] = torch.from_numpy(row.vector(student.manifest)) * weights[labels]
+        ids = (context + reasoning)[:CONTEXT_TOKENS]
+        features.append({"input_ids": ids, "context_length": len(context), "targets": targets.tolist()})
+    return features
 
 
-def _features(student: Student, row: Row, weights: dict[tuple[str, str], float]) -> dict[str, list]:
-    """A row's targets are tokens with weights. None of them stands in its input, where it could be read."""
-    entries = student.manifest.moments[row.moment.name]
-    targets = [
-        (entries[question].tokens[entries[question].labels.index(label)], chance * weights[row.moment.name, question])
-        for question, chances in row.targets.items()
-        for label, chance in chances.items()
-    ]
-    words = student.tokenize(f" {row.rationale}")[:_RATIONALE_TOKENS] if row.rationale else []
-    tokens, shares = zip(*targets, *((word, 1 / len(words)) for word in words), strict=True)
-    return {"input_ids": student.encode(row.passages), "target_ids": list(tokens), "target_weights": list(shares)}
+def _label_weights(student: Student) -> torch.Tensor:
+    """A decision's headline counts most."""
+    weights = torch.zeros(student.network.heads[-1].out_features)
+    for decision in filter(student.manifest.serves, Decisions(student.manifest.declared)):
+        for question in decision.questions:
+            weight = 1.0 if question.field == decision.headline else _SIDE_FIELD_WEIGHT
+            labels = student.manifest.moments[decision.moment.name][question.name].tokens
+            weights[labels] = weight * _MEMBER_WEIGHT if question.member else weight
+    return weights
 
 
-def _collate(batch: list[dict[str, list]], vocabulary: int) -> dict[str, torch.Tensor]:
-    targets = torch.zeros(len(batch), vocabulary)
-    for target, row in zip(targets, batch, strict=True):
-        target.index_add_(0, torch.tensor(row["target_ids"]), torch.tensor(row["target_weights"]))
-    return pad([row["input_ids"] for row in batch]) | {"targets": targets}
-
-
-def _lora(recipe: SftRecipe, student: Student) -> LoraConfig:
-    """The marker and label tokens are new, so they are trained whole."""
-    config = student.network.config
-    return LoraConfig(
-        r=recipe.lora_rank,
-        lora_alpha=2 * recipe.lora_rank,
-        target_modules="all-linear",
-        trainable_token_indices=list(range(config.text_tokens, config.vocab_size)),
-    )
+def _collate(batch: list[Features]) -> dict[str, torch.Tensor]:
+    inputs = pad([row["input_ids"] for row in batch])
+    lengths = torch.tensor([row["context_length"] for row in batch])
+    inputs["context_mask"] = (torch.arange(inputs["input_ids"].shape[1]) < lengths.unsqueeze(1)).long()
+    inputs["targets"] = torch.tensor([row["targets"] for row in batch])
+    return inputs

@@ -1,4 +1,4 @@
-"""Cut the base model to its first layers and a small vocabulary, and give it a token for each label."""
+"""Cut the base model to its first layers and a small vocabulary, and give it a head for the labels."""
 
 import math
 from collections import Counter
@@ -7,50 +7,39 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from victor_edge.decisions import Decisions
+from victor_edge.decisions import RENDERING, Decisions
 from victor_edge.decisions.base import Question
 from victor_edge.decisions.custom import Declaration
 from victor_edge.files import InputError
-from victor_edge.model.encoding import MARKERS
 from victor_edge.model.linear import Linear
-from victor_edge.model.manifest import Manifest, QuestionEntry
+from victor_edge.model.manifest import Arrays, Manifest, QuestionEntry
 from victor_edge.stages.recipe import ShrinkRecipe, model_file
 from victor_edge.stages.runner import Summary
 from victor_edge.training.gguf_file import read_gguf
-from victor_edge.training.prune import cut
+from victor_edge.training.prune import prune
+from victor_edge.training.qat import q4_0
 from victor_edge.training.rows import Row, by_moment, read_rows
 from victor_edge.training.student import Student
 
-Taught = dict[str, dict[Question, Counter[str]]]
+LabelCounts = dict[str, dict[Question, Counter[str]]]
 """By moment and question, how often each label is right."""
 
 
-def shrink(recipe: ShrinkRecipe, declared: list[Declaration], train: Path, out: Path) -> Summary:
-    decisions = Decisions(declared)
-    rows = read_rows(train, decisions)
-    taught = _taught(rows, decisions)
-    if earlier := model_file(recipe.base):
-        student, arrays = read_gguf(earlier)
-    else:
-        labels = sum(len(question.labels) for questions in taught.values() for question in questions)
-        texts = (f" {text}" for row in rows for text in [*(passage.text for passage in row.passages), row.rationale])
-        student, arrays = cut(recipe.base, recipe.layers, recipe.vocabulary - labels - len(MARKERS), texts), {}
+def shrink(recipe: ShrinkRecipe, declared: list[Declaration], int4: bool, train: Path, out: Path) -> Summary:
+    rows = read_rows(train, Manifest(markers={}, moments={}, declared=declared, rendering=RENDERING))
+    earlier = model_file(recipe.base)
+    student, arrays = read_gguf(earlier) if earlier else (_from_pretrained(recipe, rows, int4), {})
     before = student.manifest
     student.manifest = Manifest(
-        markers=before.markers, moments=_add_labels(student, taught), declared=declared, credits=before.credits
+        **before.model_dump(include={"markers", "rendering", "pooling", "exits", "credits"}),
+        moments=_give_heads(student, _count_labels(rows, Decisions(declared))),
+        declared=declared,
     )
     for decision in filter(before.serves, Decisions(before.declared)):
         if not student.manifest.serves(decision):
             raise InputError(f"the base model would forget {decision.name}; add its examples to dataset.train")
     student.save(out)
-    # The linear tier starts from the earlier model's too, where its columns still mean the same.
-    same = [
-        name
-        for name, entries in student.manifest.moments.items()
-        if _columns(entries) == _columns(before.moments.get(name, {}))
-    ]
-    linear = {key: array for name in same for key, array in Linear.of(name, arrays).arrays(name).items()}
-    np.savez(out / "linear.npz", allow_pickle=False, **linear)
+    np.savez(out / "linear.npz", allow_pickle=False, **_lasting_linear_tier(before, student.manifest, arrays))
     config = student.network.config
     return {
         "base": Path(earlier or recipe.base).name,
@@ -60,37 +49,58 @@ def shrink(recipe: ShrinkRecipe, declared: list[Declaration], train: Path, out: 
     }
 
 
-def _columns(entries: dict[str, QuestionEntry]) -> list[list[int]]:
-    return [entry.tokens for entry in entries.values()]
+def _from_pretrained(recipe: ShrinkRecipe, rows: list[Row], int4: bool) -> Student:
+    texts = [f" {passage.text}" for row in rows for passage in row.passages]
+    student = prune(recipe.base, recipe.pinned_revision, recipe.layers, recipe.vocabulary, texts)
+    if recipe.exits and student.manifest.pooling == "last":
+        raise InputError("shrink.exits: only an encoder has early exits")
+    student.manifest.exits = [layer for layer in sorted(recipe.exits) if layer < recipe.layers]
+    student.manifest.rendering = RENDERING
+    if int4:
+        # The embeddings are frozen, so the layers can learn on the very vectors that the file will hold.
+        embeddings = student.network.get_input_embeddings().weight
+        embeddings.data = q4_0(embeddings.data)
+    return student
 
 
-def _taught(rows: list[Row], decisions: Decisions) -> Taught:
-    taught: Taught = {}
+def _count_labels(rows: list[Row], decisions: Decisions) -> LabelCounts:
+    counts: LabelCounts = {}
     for moment, its_rows in by_moment(rows).items():
-        counts = {
-            q: Counter(r.label(q.name) for r in its_rows if q.name in r.targets) for q in decisions.questions(moment)
-        }
-        taught[moment.name] = {question: labels for question, labels in counts.items() if labels}
-    return taught
+        counts[moment.name] = {}
+        for question in decisions.questions(moment):
+            labels = Counter(row.label(question.name) for row in its_rows if question.name in row.targets)
+            if labels:
+                counts[moment.name][question] = labels
+    return counts
 
 
-def _add_labels(student: Student, taught: Taught) -> dict[str, dict[str, QuestionEntry]]:
-    """A new label starts with no opinion but its share of the data."""
-    network = student.network
-    moments: dict[str, dict[str, QuestionEntry]] = {name: {} for name in taught}
-    shares: list[float] = []
-    for moment, questions in taught.items():
-        for question, counts in questions.items():
-            entry = student.manifest.moments.get(moment, {}).get(question.name)
-            if not entry or entry.labels != list(question.labels):
-                first = network.config.vocab_size + len(shares)
-                entry = QuestionEntry(
-                    labels=list(question.labels), tokens=list(range(first, first + len(question.labels)))
-                )
-                shares += [math.log((counts[label] + 1) / (counts.total() + 1)) for label in question.labels]
+def _give_heads(student: Student, counts: LabelCounts) -> dict[str, dict[str, QuestionEntry]]:
+    """Replaces the heads. A known label keeps its weights, and a new one has no opinion but its share of the data."""
+    network, old_heads = student.network, student.network.heads
+    size = sum(len(question.labels) for questions in counts.values() for question in questions)
+    network.new_heads(size, student.manifest.exits)
+    moments: dict[str, dict[str, QuestionEntry]] = {moment: {} for moment in counts}
+    first = 0
+    for moment, questions in counts.items():
+        for question, seen in questions.items():
+            entry = QuestionEntry(labels=list(question.labels), tokens=list(range(first, first + len(question.labels))))
             moments[moment][question.name] = entry
-    if shares:
-        network.resize_token_embeddings(network.config.vocab_size + len(shares), mean_resizing=False)
-        network.lm_head.weight.data[-len(shares) :] = 0
-        network.lm_head.bias.data[-len(shares) :] = torch.tensor(shares)
+            first += len(entry.labels)
+            old = student.manifest.moments.get(moment, {}).get(question.name)
+            shares = [math.log((seen[label] + 1) / (seen.total() + 1)) for label in entry.labels]
+            for index, head in enumerate(network.heads):
+                head.bias.data[entry.tokens] = torch.tensor(shares)
+                if old and old.labels == entry.labels:
+                    weight, bias = old_heads[index].folded()
+                    head.weight.data[entry.tokens], head.bias.data[entry.tokens] = weight[old.tokens], bias[old.tokens]
     return moments
+
+
+def _lasting_linear_tier(before: Manifest, after: Manifest, arrays: Arrays) -> Arrays:
+    """The earlier model's linear tier, for the moments whose columns still mean the same."""
+
+    def columns(manifest: Manifest, moment: str) -> list[tuple[str, list[str]]]:
+        return [(question, entry.labels) for question, entry in manifest.moments.get(moment, {}).items()]
+
+    same = [moment for moment in after.moments if columns(after, moment) == columns(before, moment)]
+    return {key: array for moment in same for key, array in Linear.of(moment, arrays).arrays(moment).items()}

@@ -1,23 +1,24 @@
 """Writing a student as a GGUF, and reading it back."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import closing, contextmanager
+from itertools import count, islice
 from pathlib import Path
+from typing import Any
 
 import gguf
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from tokenizers import Tokenizer
 from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 
 from victor_edge.files.atomic import replacing
 from victor_edge.model.encoding import START
-from victor_edge.model.manifest import Arrays, pack
-from victor_edge.model.tiers import Tiers
-from victor_edge.training import vocabulary
+from victor_edge.model.gguf_reader import GGUF
+from victor_edge.model.manifest import FORMAT_VERSION, Arrays, Manifest, pack, unpack
 from victor_edge.training.network import SETTINGS, Network
 from victor_edge.training.student import Student
+from victor_edge.training.vocabulary import Vocabulary
 
 # GGUF's key for each setting of a network.
 _SHARED_KEYS = {
@@ -43,22 +44,26 @@ _UNROUNDED = ("position_embd", "token_types")
 
 
 def write_gguf(path: Path, student: Student, linear: Arrays, weights: str) -> None:
-    """`weights` is the layers' type. The embeddings keep at least eight bits, as in llama.cpp's own files."""
-    embeddings = "Q8_0" if weights == "Q4_0" else weights
-    with writing(path, student.network.model, student.tokenizer, _special_tokens(student), weights, embeddings) as file:
+    """`weights` is the type of the layers and the embeddings."""
+    manifest = student.manifest
+    # The prefix keeps llama.cpp from taking `<|start|>` for a chat token, which it would parse in users' text.
+    control = range(len(student.vocabulary.tokens), student.network.config.vocab_size)
+    names = {token: name for name, token in manifest.markers.items()}
+    spelt = {token: f"<|edge:{names.get(token, token)}|>" for token in control}
+    with writing(path, student.network.backbone, student.vocabulary.metadata(spelt), weights) as file:
         file.add_name("victor-edge")
-        file.add_causal_attention(False)
-        file.add_bos_token_id(student.manifest.markers[START])
-        file.add_eos_token_id(student.manifest.markers[START])
-        for key, text in pack(student.manifest, {**linear, **_heads(student)}).items():
+        file.add_causal_attention(manifest.pooling == "last")
+        file.add_bos_token_id(manifest.markers[START])
+        file.add_eos_token_id(manifest.markers[START])
+        for key, text in pack(manifest, {**linear, **_heads(student)}).items():
             file.add_string(key, text)
 
 
 @contextmanager
 def writing(
-    path: Path, backbone: PreTrainedModel, tokenizer: Tokenizer, special: dict[int, str], weights: str, embeddings: str
+    path: Path, backbone: PreTrainedModel, tokenizer: Mapping[str, Any], weights: str
 ) -> Iterator[gguf.GGUFWriter]:
-    """Writes a BERT or a Llama, with the metadata that the block adds."""
+    """Writes a BERT or a Llama, with its tokenizer's keys and the metadata that the block adds."""
     config = backbone.config
     with replacing(path) as draft, closing(gguf.GGUFWriter(draft, config.model_type)) as file:
         file.add_file_type(gguf.LlamaFileType[f"MOSTLY_{weights}"])
@@ -69,10 +74,11 @@ def writing(
             add(f"{config.model_type}.{key}", settings[name])
         if config.model_type == "bert":
             file.add_token_type_count(config.type_vocab_size)
-        vocabulary.write(file, tokenizer, special)
+        adders = {bool: file.add_bool, int: file.add_uint32, str: file.add_string}
+        for key, value in tokenizer.items():
+            adders.get(type(value), file.add_array)(key, value)
         for name, tensor in _tensors(backbone).items():
-            matrix = embeddings if name.startswith("token_embd") else weights
-            kind = gguf.GGMLQuantizationType["F32" if tensor.ndim == 1 or name.startswith(_UNROUNDED) else matrix]
+            kind = gguf.GGMLQuantizationType["F32" if tensor.ndim == 1 or name.startswith(_UNROUNDED) else weights]
             data = _swap_rotary_layout(name, tensor.detach().cpu().numpy(), config, to_gguf=True)
             file.add_tensor(name, gguf.quantize(data, kind), raw_dtype=kind)
         yield file
@@ -83,27 +89,31 @@ def writing(
 
 def read_gguf(path: Path) -> tuple[Student, Arrays]:
     """The student with its weights as they were rounded, and the file's arrays."""
-    tiers = Tiers(path, threads=1)
-    reader = gguf.GGUFReader(path)
-    value = {key: field.contents() for key, field in reader.fields.items() if not key.startswith("victor_edge")}
-    kind, tokenizer = value["general.architecture"], vocabulary.read(value)
-    settings = {name: value[f"{kind}.{key}"] for key, name in _KEYS[kind].items()}
-    config = AutoConfig.for_model(kind, **settings, **SETTINGS, text_tokens=tokenizer.get_vocab_size())
+    file = GGUF(path)
+    manifest, arrays = unpack(file.metadata, path)
+    kind = file.metadata["general.architecture"]
+    settings = {name: file.metadata[f"{kind}.{key}"] for key, name in _KEYS[kind].items()}
+    config = AutoConfig.for_model(kind, **settings, **SETTINGS, is_causal=manifest.pooling == "last")
     network = Network(config)
-    tensors = _tensors(network.model)
-    for stored in reader.tensors:
-        data = _swap_rotary_layout(stored.name, gguf.dequantize(stored.data, stored.tensor_type), config, to_gguf=False)
-        tensors[stored.name].data.copy_(torch.tensor(data))
-    network.model.center = torch.tensor(center := tiers.arrays["center"])
-    for moment in tiers.manifest.moments:
-        tokens, head = tiers.manifest.label_tokens(moment), tiers.arrays[f"{moment}.head"]
-        network.lm_head.weight.data[tokens] = torch.tensor(head)
-        network.lm_head.bias.data[tokens] = torch.tensor(tiers.arrays[f"{moment}.bias"] + head @ center)
-    return Student(network, tokenizer, tiers.manifest), tiers.arrays
+    tensors = _tensors(network.backbone)
+    for name, stored in file.read_tensors().items():
+        tensors[name].data.copy_(torch.tensor(_swap_rotary_layout(name, stored.dequantize(), config, to_gguf=False)))
+
+    rows = count()
+    for entries in manifest.moments.values():
+        for entry in entries.values():
+            entry.tokens = list(islice(rows, len(entry.labels)))
+    network.new_heads(next(rows), manifest.exits)
+    for head, suffix in zip(network.heads, _head_suffixes(manifest), strict=True):
+        weight = np.concatenate([arrays[f"{moment}.head{suffix}"] for moment in manifest.moments])
+        bias = np.concatenate([arrays[f"{moment}.bias{suffix}"] for moment in manifest.moments])
+        head.unfold(torch.tensor(weight), torch.tensor(bias))
+    manifest.format_version = FORMAT_VERSION
+    return Student(network, Vocabulary.of_gguf(file.metadata), manifest), arrays
 
 
 def _tensors(backbone: PreTrainedModel) -> dict[str, torch.nn.Parameter]:
-    """By their names in a GGUF. The head is tied to the embeddings, so it is not among them."""
+    """The backbone's parameters, by their names in a GGUF."""
     names = gguf.get_tensor_name_map(
         gguf.MODEL_ARCH[backbone.config.model_type.upper()], backbone.config.num_hidden_layers
     )
@@ -119,23 +129,15 @@ def _swap_rotary_layout(name: str, data: NDArray, config: PreTrainedConfig, to_g
 
 
 def _heads(student: Student) -> dict[str, NDArray[np.float32]]:
-    """The label tokens' rows, so that the runtime computes no other logits."""
-    head, center = student.network.lm_head, student.network.model.center
-    whole = {"head": head.weight, "bias": head.bias - head.weight @ center}
-    return {"center": center.cpu().numpy()} | {
-        f"{moment}.{name}": tensor.detach().cpu().numpy()[student.manifest.label_tokens(moment)]
-        for moment in student.manifest.moments
-        for name, tensor in whole.items()
-    }
+    """Each head's rows by moment, so that the runtime computes no other logits."""
+    arrays = {}
+    for head, suffix in zip(student.network.heads, _head_suffixes(student.manifest), strict=True):
+        weight, bias = (tensor.cpu().numpy() for tensor in head.folded())
+        for moment in student.manifest.moments:
+            rows = student.manifest.label_tokens(moment)
+            arrays |= {f"{moment}.head{suffix}": weight[rows], f"{moment}.bias{suffix}": bias[rows]}
+    return arrays
 
 
-def _special_tokens(student: Student) -> dict[int, str]:
-    manifest, config = student.manifest, student.network.config
-    names = {token: name for name, token in manifest.markers.items()}
-    for moment, entries in manifest.moments.items():
-        for question, entry in entries.items():
-            names |= {
-                token: f"{moment}.{question}={label}" for token, label in zip(entry.tokens, entry.labels, strict=True)
-            }
-    # The prefix keeps llama.cpp from taking `<|start|>` for a chat token, which it would parse in users' text.
-    return {token: f"<|edge:{names.get(token, token)}|>" for token in range(config.text_tokens, config.vocab_size)}
+def _head_suffixes(manifest: Manifest) -> list[str]:
+    return [*(f"@{layer}" for layer in manifest.exits), ""]

@@ -1,62 +1,143 @@
-"""The model in PyTorch: a BERT, or a Llama that attends both ways, predicting label tokens from its mean state."""
+"""The model in PyTorch: a BERT or a Llama, with a head that scores every label from one pooled state.
+
+An encoder pools the mean of its states, and may have early heads. A causal decoder is read at the context's last token.
+"""
 
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import torch
+from torch import nn
 from torch.nn.utils.rnn import pad_sequence
 from transformers import BertModel, GenerationConfig, LlamaModel, PreTrainedConfig, PreTrainedModel
-from transformers.modeling_outputs import CausalLMOutput
+from transformers.modeling_outputs import BaseModelOutput
 
 BACKBONES = {"bert": partial(BertModel, add_pooling_layer=False), "llama": LlamaModel}
-# Dropout is slow on a CPU, and a padding token's vector would never be trained.
+# Dropout is slow on a CPU, and the base model's special tokens are gone.
 SETTINGS = {
-    "is_causal": False,
     "use_cache": False,
     "tie_word_embeddings": True,
     "hidden_dropout_prob": 0.0,
     "attention_probs_dropout_prob": 0.0,
     "pad_token_id": None,
+    "bos_token_id": None,
+    "eos_token_id": None,
 }
 
 
-class Network(PreTrainedModel):
-    """Its vocabulary is `config.text_tokens` tokens of text, then the markers and labels."""
+class Head(nn.Linear):
+    """Reads standardized states: what all texts share is several times as large as what tells them apart."""
 
-    base_model_prefix = "model"
+    center: torch.Tensor
+    spread: torch.Tensor
+
+    def __init__(self, width: int, labels: int) -> None:
+        super().__init__(width, labels)
+        self.register_buffer("center", torch.zeros(width))
+        self.register_buffer("spread", torch.ones(()))
+
+    def reset_parameters(self) -> None:
+        """A new head has no opinion."""
+        nn.init.zeros_(self.weight)
+        nn.init.zeros_(self.bias)
+
+    def standardized(self, states: torch.Tensor) -> torch.Tensor:
+        return (states.float() - self.center) / self.spread
+
+    def forward(self, states: torch.Tensor) -> torch.Tensor:
+        with torch.autocast(states.device.type, enabled=False):
+            return super().forward(self.standardized(states))
+
+    @torch.no_grad()
+    def folded(self) -> tuple[torch.Tensor, torch.Tensor]:
+        """The weight and bias that give the same logits from raw states."""
+        weight = self.weight / self.spread
+        return weight, self.bias - weight @ self.center
+
+    @torch.no_grad()
+    def unfold(self, weight: torch.Tensor, bias: torch.Tensor) -> None:
+        """The inverse of `folded`."""
+        self.weight.copy_(weight * self.spread)
+        self.bias.copy_(bias + weight @ self.center)
+
+    @torch.no_grad()
+    def standardize_on(self, states: torch.Tensor) -> None:
+        """Takes the center and spread of a sample, and changes no logit."""
+        weight, bias = self.folded()
+        self.center = states.mean(0)
+        self.spread = (states - self.center).square().mean().sqrt().clamp(min=1e-3)
+        self.unfold(weight, bias)
+
+
+class NetworkOutput(NamedTuple):
+    logits: torch.Tensor
+    """By head, row and label. The final head is last."""
+    pooled: torch.Tensor
+    """By head and row, the state that the head read."""
+    states: torch.Tensor
+    """Each token's last hidden state."""
+
+
+class Network(PreTrainedModel):
+    """`exits` are the layers, counted from one, that have an early head."""
+
     _supports_sdpa = True
 
     def __init__(self, config: PreTrainedConfig) -> None:
+        # On a CPU, plain attention trains half as fast again as the fused kernel.
+        config._attn_implementation = "sdpa" if torch.cuda.is_available() else "eager"
         super().__init__(config)
-        self.model = BACKBONES[config.model_type](config)
-        self.model.register_buffer("center", torch.zeros(config.hidden_size))
-        # A hook, because TRL's DPO calls the backbone directly.
-        self.model.register_forward_hook(_pool, with_kwargs=True)
-        self.lm_head = torch.nn.Linear(config.hidden_size, config.vocab_size)
-        self.embeddings_name = next(name for name, part in self.named_modules() if part is self.get_input_embeddings())
-        self._tied_weights_keys = {"lm_head.weight": f"{self.embeddings_name}.weight"}
+        self.backbone = BACKBONES[config.model_type](config)
+        # Frozen vectors keep the languages aligned, and the words that the data lacks beside those that it has.
+        self.backbone.get_input_embeddings().requires_grad_(False)
+        self.exits: list[int] = []
+        self.heads = nn.ModuleList()
         self.generation_config = GenerationConfig()  # TRL writes to it.
-        self.post_init()
+        self.all_tied_weights_keys: dict[str, str] = {}
 
-    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor, **_: Any) -> CausalLMOutput:
-        """One logit for each row and token."""
-        state = self.model(input_ids=input_ids, attention_mask=attention_mask).last_hidden_state[:, 0]
-        text, special = self.lm_head.weight.tensor_split([self.config.text_tokens])
-        # Looked up by name, since LoRA wraps the head and does not pass its bias on.
-        bias = next(tensor for name, tensor in self.lm_head.named_parameters() if name.endswith("bias"))
-        # The head is tied to the input embeddings, and predicting rationales must not drag those of rare words about.
-        return CausalLMOutput(logits=torch.cat([state @ text.detach().T, state @ special.T], 1) + bias)
+    def new_heads(self, labels: int, exits: list[int]) -> None:
+        self.exits = exits
+        self.heads = nn.ModuleList(Head(self.config.hidden_size, labels) for _ in range(len(exits) + 1))
 
+    def read(
+        self, input_ids: torch.Tensor, attention_mask: torch.Tensor, context_mask: torch.Tensor | None = None
+    ) -> NetworkOutput:
+        """`context_mask` leaves out the reasoning that follows a decoder's context in training."""
+        pooled, states = self._pool(input_ids, attention_mask, context_mask)
+        logits = torch.stack([head(state) for head, state in zip(self.heads, pooled, strict=True)])
+        return NetworkOutput(logits, pooled, states)
 
-def _pool(backbone: torch.nn.Module, args: Any, kwargs: dict[str, Any], output: Any) -> Any:
-    """Gives every position the mean state of the attended ones, as llama.cpp's mean pooling does, less the center.
+    def forward(
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor,
+        context_mask: torch.Tensor | None = None,
+        **_: Any,
+    ) -> dict[str, torch.Tensor]:
+        return self.read(input_ids, attention_mask, context_mask)._asdict()
 
-    What all texts share is several times as large as what tells them apart, and would dominate the head's gradient.
-    """
-    states, mask = output.last_hidden_state, kwargs["attention_mask"].unsqueeze(-1)
-    pooled = (states * mask).sum(1, keepdim=True) / mask.sum(1, keepdim=True)
-    output.last_hidden_state = (pooled - backbone.center).expand_as(states)
-    return output
+    def base_model(self, input_ids: torch.Tensor, attention_mask: torch.Tensor, **_: Any) -> BaseModelOutput:
+        """TRL's DPO scores a completion from this and `get_output_embeddings`. Ours is one label, at any position."""
+        pooled, states = self._pool(input_ids, attention_mask)
+        return BaseModelOutput(self.heads[-1].standardized(pooled[-1]).unsqueeze(1).expand_as(states))
+
+    def get_input_embeddings(self) -> nn.Embedding:
+        return self.backbone.get_input_embeddings()
+
+    def get_output_embeddings(self) -> Head:
+        return self.heads[-1]
+
+    def _pool(
+        self, input_ids: torch.Tensor, attention_mask: torch.Tensor, context_mask: torch.Tensor | None = None
+    ) -> tuple[torch.Tensor, torch.Tensor]:
+        output = self.backbone(input_ids, attention_mask=attention_mask, output_hidden_states=bool(self.exits))
+        layers = torch.stack([*(output.hidden_states[layer] for layer in self.exits), output.last_hidden_state]).float()
+        mask = attention_mask if context_mask is None else context_mask
+        if self.config.is_causal:
+            pooled = layers[:, torch.arange(len(mask)), mask.sum(1) - 1]
+        else:
+            pooled = (layers * mask.unsqueeze(-1)).sum(2) / mask.sum(1, keepdim=True)
+        return pooled, output.last_hidden_state
 
 
 def pad(rows: list[list[int]]) -> dict[str, torch.Tensor]:

@@ -1,4 +1,4 @@
-"""A student from a pretrained model: its first layers, a small vocabulary, and the markers."""
+"""A backbone from a pretrained model: its first layers, a small vocabulary, and the markers."""
 
 import os
 from collections.abc import Iterable
@@ -11,42 +11,40 @@ from transformers import AutoModel, AutoTokenizer, BertModel
 from victor_edge.files import InputError
 from victor_edge.model.encoding import CONTEXT_TOKENS, MARKERS, START
 from victor_edge.model.manifest import Manifest
-from victor_edge.training import vocabulary
 from victor_edge.training.network import BACKBONES, SETTINGS, Network
+from victor_edge.training.prune_vocabulary import prune_vocabulary
 from victor_edge.training.student import Student
 
-# The last norm suits the base model's own head and depth. This even gain lets a new head learn quickly.
-_FINAL_GAIN = 4.0
 
-
-def cut(name: str, layers: int, text_tokens: int, texts: Iterable[str]) -> Student:
+def prune(name: str, revision: str | None, layers: int, vocabulary_size: int, texts: Iterable[str]) -> Student:
+    """A student that has no labels yet. `name` is a folder, or a model on the Hub."""
     source = os.path.expanduser(name)  # noqa: PTH111 (it may be a name on the Hub, not a path)
-    base = AutoModel.from_pretrained(source, dtype=torch.float32)
+    base = AutoModel.from_pretrained(source, revision=revision, dtype=torch.float32)
     config = base.config
     if config.model_type not in BACKBONES:
-        raise InputError(f"shrink.base: {name} is a {config.model_type}, not a SmolLM or an uncased BERT")
+        raise InputError(f"shrink.base: {name} is a {config.model_type}, not a SmolLM or a BERT")
     if layers > config.num_hidden_layers:
         raise InputError(f"shrink.layers: {name} has only {config.num_hidden_layers}")
-    full = AutoTokenizer.from_pretrained(source).backend_tokenizer
-    full.no_padding()
-    full.no_truncation()
-    tokenizer = vocabulary.prune(full, texts, text_tokens)
+    tokenizer = AutoTokenizer.from_pretrained(source, revision=revision).backend_tokenizer
+    tokenizer.no_padding()
+    tokenizer.no_truncation()
+    vocabulary, kept = prune_vocabulary(tokenizer, texts, vocabulary_size - len(MARKERS))
 
-    embeddings = base.get_input_embeddings().weight
-    kept = [full.token_to_id(token) for token in vocabulary.tokens_of(tokenizer)]
-    words = [embeddings.data.mean(0) if index is None else embeddings.data[index] for index in kept]
-    markers = {m: embeddings.data[full.encode(f" {m}", add_special_tokens=False).ids].mean(0) for m in MARKERS}
+    table = base.get_input_embeddings().weight.data
+    average = table.mean(0)
+    words = [average if token is None else table[token] for token in map(tokenizer.token_to_id, kept)]
+    markers = {name: table[tokenizer.encode(f" {name}", add_special_tokens=False).ids].mean(0) for name in MARKERS}
     if isinstance(base, BertModel):
-        markers[START] = _frame(base, full)
-    embeddings.data = torch.stack([*words, *markers.values()])
+        markers[START] = _frame(base, tokenizer)
+    base.get_input_embeddings().weight.data = torch.stack([*words, *markers.values()])
 
-    config.update({"num_hidden_layers": layers, "vocab_size": len(embeddings), "text_tokens": len(kept)})
-    config.update(SETTINGS | {"max_position_embeddings": CONTEXT_TOKENS})
+    is_decoder = config.model_type == "llama"
+    config.update(SETTINGS | {"num_hidden_layers": layers, "vocab_size": len(words) + len(markers)})
+    config.update({"max_position_embeddings": CONTEXT_TOKENS, "is_causal": is_decoder})
     network = Network(config)
-    network.model.load_state_dict(base.state_dict(), strict=False)
-    *_, last_norm = (part for name, part in network.model.named_modules() if name.lower().endswith("norm"))
-    last_norm.weight.data.fill_(_FINAL_GAIN)
-    return Student(network, tokenizer, Manifest(markers=dict(zip(MARKERS, count(len(kept)))), moments={}))
+    network.backbone.load_state_dict(base.state_dict(), strict=False)
+    tokens = dict(zip(markers, count(len(words))))
+    return Student(network, vocabulary, Manifest(markers=tokens, moments={}, pooling="last" if is_decoder else "mean"))
 
 
 def _frame(base: BertModel, tokenizer: Tokenizer) -> torch.Tensor:

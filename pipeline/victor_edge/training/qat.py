@@ -1,4 +1,4 @@
-"""Training with the weights rounded as Q4_0 will round them, so that quantizing costs nothing more."""
+"""Quantization-aware training (QAT): gradients are taken at the weights as Q4_0 will round them."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
@@ -23,7 +23,7 @@ def _blocks(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
 
 
 def _matrices(network: torch.nn.Module) -> list[torch.nn.Parameter]:
-    return [layer.weight for layer in network.model.modules() if isinstance(layer, torch.nn.Linear)]
+    return [layer.weight for layer in network.backbone.modules() if isinstance(layer, torch.nn.Linear)]
 
 
 @torch.no_grad()

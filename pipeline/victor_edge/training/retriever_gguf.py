@@ -10,7 +10,7 @@ from transformers import AutoConfig, BertModel
 from victor_edge.files import InputError
 from victor_edge.runtime.tools.retriever import LEARNED_KEY, Learned
 from victor_edge.training.gguf_file import writing
-from victor_edge.training.vocabulary import word_pieces
+from victor_edge.training.vocabulary import Vocabulary
 
 BASE_FILES = ["config.json", "model.safetensors", "vocab.txt"]
 
@@ -18,13 +18,13 @@ _SPECIAL = {"[PAD]": "pad", "[CLS]": "bos", "[SEP]": "sep", "[MASK]": "mask"}
 
 
 def write_encoder(base: Path, path: Path, quantization: str) -> None:
-    """Converts the uncased BERT in the folder `base`. Its embeddings keep eight bits, whatever its layers do."""
+    """Converts the uncased BERT in the folder `base`."""
     if (kind := AutoConfig.from_pretrained(base).model_type) != "bert":
         raise InputError(f"{base}: the retriever's base must be a BERT, not {kind!r}")
     encoder = BertModel.from_pretrained(base, add_pooling_layer=False, dtype=torch.float32)
     tokens = (base / "vocab.txt").read_text("utf-8").removesuffix("\n").split("\n")
     special = {tokens.index(token): token for token in _SPECIAL}
-    with writing(path, encoder, word_pieces(tokens), special, quantization, "Q8_0") as file:
+    with writing(path, encoder, Vocabulary.of_word_pieces(tokens).metadata(special), quantization) as file:
         file.add_causal_attention(False)
         file.add_pooling_type(gguf.PoolingType.MEAN)
         for index, token in special.items():

@@ -24,6 +24,7 @@ class Row:
     """The wrong labels that corrections name."""
     rationale: str = ""
     corrected: bool = False
+    source: str | None = None
 
     def label(self, question: str) -> str:
         return max(self.targets[question], key=self.targets[question].__getitem__)
@@ -34,22 +35,25 @@ class Row:
         return np.array([self.targets.get(q, {}).get(x, 0) for q, entry in entries for x in entry.labels], np.float32)
 
 
-def read_rows(path: Path, decisions: Decisions) -> list[Row]:
-    """Reads a split that the dataset stage wrote, where the examples of a moment stand together."""
+def read_rows(path: Path, manifest: Manifest) -> list[Row]:
+    """Reads a split that the dataset stage wrote, where the examples of a moment stand together.
+
+    They are rendered as the manifest's model reads them.
+    """
     rows: list[Row] = []
-    for (moment, context), examples in groupby(
-        read_examples([path], decisions), lambda e: (e.decision.moment, e.context)
-    ):
-        row = Row(moment, moment.render(context))
-        for example in examples:
+    examples = read_examples([path], Decisions(manifest.declared))
+    for (moment, context), siblings in groupby(examples, lambda example: (example.decision.moment, example.context)):
+        row = Row(moment, manifest.passages(moment, context))
+        for example in siblings:
             labels = example.labels
             row.targets |= {question: {label: 1.0} for question, label in labels.items()}
-            row.targets |= {question: dict(chances) for question, chances in (example.probabilities or {}).items()}
+            row.targets |= {question: dict(soft) for question, soft in (example.probabilities or {}).items()}
             wrong = example.decision.labels(example.rejected or {})
             row.rejected |= {
                 question: label for question, label in wrong.items() if labels.get(question, label) != label
             }
             row.rationale = row.rationale or squeeze(example.rationale or "")
+            row.source = example.source
             row.corrected |= example.is_correction
         rows.append(row)
     return rows

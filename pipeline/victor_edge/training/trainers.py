@@ -1,18 +1,23 @@
 """What the SFT and DPO stages share in driving TRL."""
 
+import json
 import math
+import os
 import random
 import shutil
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import torch
-from tokenizers import Tokenizer
-from transformers import PreTrainedTokenizerFast, Trainer
+from transformers import Trainer
 
-from victor_edge.training.distributed import processes
+from victor_edge.training import hardware
+from victor_edge.training.distributed import is_first_process, processes
 from victor_edge.training.settings import TrainingRecipe
 
+T = TypeVar("T")
+
+CURVES = "curves.json"
 _CHECKPOINTS = ".checkpoints"
 _SORTED_TOGETHER = 40
 
@@ -26,7 +31,9 @@ class NoTelemetry:
 
 def arguments(recipe: TrainingRecipe, seed: int, out: Path) -> dict[str, Any]:
     """For a data set that is already in the order of `schedule`."""
-    gpu = torch.cuda.is_available()
+    # The checkpoints' folder, where TensorBoard would write, is deleted after training.
+    os.environ["TENSORBOARD_LOGGING_DIR"] = str(out / "tensorboard")
+    on_cpu = hardware.device().type == "cpu"
     return {
         "output_dir": str(out / _CHECKPOINTS),
         "num_train_epochs": 1,
@@ -37,46 +44,45 @@ def arguments(recipe: TrainingRecipe, seed: int, out: Path) -> dict[str, Any]:
         "warmup_steps": 0.05,
         "adam_beta2": 0.98,
         "seed": seed,
-        # TRL's defaults for these three make a CPU many times slower.
-        "use_cpu": not gpu,
-        "bf16": gpu and torch.cuda.is_bf16_supported(),
+        "use_cpu": on_cpu,
+        "bf16": hardware.precision() == torch.bfloat16,
+        "fp16": hardware.precision() == torch.float16,
+        "optim": "adamw_torch_fused",
         "activation_checkpointing": False,
-        "dataloader_pin_memory": gpu,
+        "dataloader_pin_memory": hardware.device().type == "cuda",
         "ddp_find_unused_parameters": False,
         "remove_unused_columns": False,
         "max_length": None,
         "save_steps": recipe.checkpoint_steps,
         "save_total_limit": 2,
-        "logging_steps": recipe.checkpoint_steps,
-        "report_to": "none",
+        "logging_steps": max(1, recipe.checkpoint_steps // 4),
+        "report_to": recipe.report_to,
     }
 
 
 def schedule(lengths: list[int], recipe: TrainingRecipe, seed: int) -> list[int]:
     """The rows of all epochs in training order: whole batches of like length, which need little padding, shuffled."""
-    generator, size = random.Random(seed), recipe.batch_size * processes()
+    rng, size = random.Random(seed), recipe.batch_size * processes()
     wanted = math.ceil(len(lengths) * recipe.epochs / size) * size
     order: list[int] = []
     while len(order) < wanted:
-        order += generator.sample(range(len(lengths)), len(lengths))
+        order += rng.sample(range(len(lengths)), len(lengths))
     # Within one epoch, or a row's copies would share a batch.
     window = size * max(1, min(_SORTED_TOGETHER, len(lengths) // size))
     scheduled = []
     for start in range(0, wanted, window):
         alike = sorted(order[start : min(start + window, wanted)], key=lengths.__getitem__)
         batches = [alike[first : first + size] for first in range(0, len(alike), size)]
-        scheduled += [index for batch in generator.sample(batches, len(batches)) for index in batch]
+        scheduled += [index for batch in rng.sample(batches, len(batches)) for index in batch]
     return scheduled
 
 
-def processing_class(tokenizer: Tokenizer) -> PreTrainedTokenizerFast:
-    """TRL insists on a tokenizer with these tokens, though it is given ids."""
-    filler = tokenizer.id_to_token(0)
-    return PreTrainedTokenizerFast(tokenizer_object=tokenizer, pad_token=filler, eos_token=filler)
+def sample(rows: list[T], size: int) -> list[T]:
+    return random.Random(0).sample(rows, min(size, len(rows)))
 
 
-def train(trainer: Trainer) -> dict[str, Any]:
-    """Goes on from the last whole checkpoint, if a killed run left one."""
+def train(trainer: Trainer, out: Path) -> dict[str, Any]:
+    """Goes on from the last whole checkpoint, if a killed run left one. Saves the loss curves in `out`."""
     folder = Path(trainer.args.output_dir)
     # The state file is the last that a checkpoint writes.
     whole = [
@@ -86,6 +92,10 @@ def train(trainer: Trainer) -> dict[str, Any]:
     ]
     latest = max(whole, key=lambda path: int(path.name.rpartition("-")[2]), default=None)
     result = trainer.train(resume_from_checkpoint=latest and str(latest))
+    if is_first_process():
+        history = trainer.state.log_history
+        curves = {key: [[log["step"], log[key]] for log in history if key in log] for key in ("loss", "eval_loss")}
+        (out / CURVES).write_text(json.dumps(curves))
     return {"steps": result.global_step} | ({"resumed from": latest.name} if latest else {})
 
 

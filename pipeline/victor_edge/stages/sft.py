@@ -86,7 +86,8 @@ class _SftTrainer(trainers.NoTelemetry, SFTTrainer):
         output = model(inputs["input_ids"], inputs["attention_mask"], inputs["context_mask"])
         logits, targets = output["logits"], inputs["targets"]
         questions = [entry.tokens for entries in self.student.manifest.moments.values() for entry in entries.values()]
-        by_head = -sum((targets[:, q] * logits[:, :, q].log_softmax(2)).sum((1, 2)) for q in questions) / len(targets)
+        terms = [targets[:, labels] * logits[:, :, labels].log_softmax(2) for labels in questions]
+        by_head = -torch.cat(terms, dim=2).sum((1, 2)) / len(targets)
         loss = by_head[-1] + _EXIT_WEIGHT * by_head[:-1].sum()
 
         # The reasoning's first token is a marker, which needs no predicting.

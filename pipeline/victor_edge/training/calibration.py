@@ -1,7 +1,7 @@
 """Turning logits into honest probabilities, and deciding when a cheaper tier may answer alone."""
 
 from statistics import fmean
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar, cast
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +12,8 @@ from victor_edge.model.linear import Floats
 from victor_edge.model.manifest import Calibration, Manifest
 from victor_edge.model.probabilities import predict_proba
 from victor_edge.training.rows import Row
+
+Scales = TypeVar("Scales", tuple[float], tuple[float, float])
 
 LEAST_ROWS = 20
 
@@ -97,11 +99,12 @@ def _expected_loss(decision: Decision, early: Probabilities, final: Probabilitie
     return decision.confidence(final) - fmean(final[name][label] for name, label in chosen.items())
 
 
-def _scales(tiers: list[NDArray], targets: NDArray, default: tuple[float, ...]) -> list[float]:
+def _scales(tiers: list[NDArray], targets: NDArray, default: Scales) -> Scales:
     logits = np.stack(tiers).astype(np.float64)
 
     def loss(scales: NDArray) -> float:
         log_probabilities = special.log_softmax(np.tensordot(scales, logits, 1), axis=1)
         return _PULL_TO_DEFAULT * ((scales - default) ** 2).sum() - (targets * log_probabilities).sum()
 
-    return optimize.minimize(loss, default, bounds=[(0, None)] * len(default)).x.tolist()
+    best = optimize.minimize(loss, default, bounds=[(0, None)] * len(default))
+    return cast(Scales, tuple(best.x.tolist()))

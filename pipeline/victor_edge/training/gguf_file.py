@@ -1,6 +1,6 @@
 """Writing a student as a GGUF, and reading it back."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from itertools import count, islice
 from pathlib import Path
@@ -74,7 +74,7 @@ def writing(
             add(f"{config.model_type}.{key}", settings[name])
         if config.model_type == "bert":
             file.add_token_type_count(config.type_vocab_size)
-        adders = {bool: file.add_bool, int: file.add_uint32, str: file.add_string}
+        adders: dict[type, Callable] = {bool: file.add_bool, int: file.add_uint32, str: file.add_string}
         for key, value in tokenizer.items():
             adders.get(type(value), file.add_array)(key, value)
         for name, tensor in _tensors(backbone).items():
@@ -130,7 +130,7 @@ def _swap_rotary_layout(name: str, data: NDArray, config: PreTrainedConfig, to_g
 
 def _heads(student: Student) -> dict[str, NDArray[np.float32]]:
     """Each head's rows by moment, so that the runtime computes no other logits."""
-    arrays = {}
+    arrays: dict[str, NDArray[np.float32]] = {}
     for head, suffix in zip(student.network.heads, _head_suffixes(student.manifest), strict=True):
         weight, bias = (tensor.cpu().numpy() for tensor in head.folded())
         for moment in student.manifest.moments:

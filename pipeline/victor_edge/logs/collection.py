@@ -3,11 +3,10 @@
 import json
 import sqlite3
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, field
 from hashlib import sha256
-from itertools import groupby
 from pathlib import Path
 from typing import IO, Any, NamedTuple
 
@@ -22,6 +21,7 @@ from victor_edge.files.examples import FORMAT_VERSION, Example
 from victor_edge.files.lines import is_plain_file, read_objects
 from victor_edge.files.outputs import locked
 from victor_edge.files.tables import TABLE_FORMATS
+from victor_edge.logs.moments import LoggedMoment
 from victor_edge.logs.weak_labels import WEAK_ORIGINS
 from victor_edge.logs.windows import WHOLE_STEPS
 
@@ -49,15 +49,27 @@ class Collection:
     _earlier_lines: int = 0
     _new: Counter[str] = field(default_factory=Counter)
 
-    def add(self, examples: Iterable[Example]) -> None:
-        for _, alike in groupby(examples, lambda example: id(example.context)):
-            about_one_moment = list(alike)
-            context = about_one_moment[0].context
-            text = _context_json(context)
-            digest, narrower = _digest(text), self._narrower_digest(context)
-            for example in about_one_moment:
-                if not narrower or not self._held_earlier(example, narrower):
-                    self._add(example, text, digest)
+    def add_example(self, example: Example) -> None:
+        context = _context_json(example.context)
+        digest = _digest(context)
+        id = example.id or digest
+        notes = example.notes() | {"id": id, "group": example.group or example.source or id}
+        if self._admits(example.decision.name, digest, notes, fresh=True):
+            self._write(_line(example.decision.name, context, _ending(notes)))
+
+    def add_moment(self, moment: LoggedMoment, group: str, source: str) -> None:
+        """Adds an example for each decision about the moment."""
+        if self._holds_with_six_steps(moment):
+            return
+        context = _context_json(moment.context)
+        digest = _digest(context)
+        shared = {"group": group, "source": source, "id": digest}
+        unlabelled = _ending(shared)
+        for decision in moment.decisions:
+            label = moment.labels.get(decision)
+            notes = label._asdict() | shared if label else shared
+            if self._admits(decision, digest, notes, fresh=True):
+                self._write(_line(decision, context, _ending(notes) if label else unlabelled))
 
     def keep(self, line: dict[str, Any]) -> None:
         """Takes over a line of an earlier run as it is, whoever has edited it since."""
@@ -71,32 +83,22 @@ class Collection:
         )
         return {name: Count(examples, self._new[name], *labels) for name, examples, *labels in rows}
 
-    def _add(self, example: Example, context: bytes, digest: str) -> None:
-        name, id = example.decision.name, example.id or digest
-        notes = example.notes() | {"id": id, "group": example.group or example.source or id}
-        if self._admits(name, digest, notes, fresh=True):
-            notes["format_version"] = FORMAT_VERSION
-            self._write(b'{"decision_type":%b,"input":%b,%b' % (_json(name), context, _json(notes)[1:]))
-
-    def _narrower_digest(self, context: Context) -> str | None:
-        """The name that version 0.2, which kept six steps, gave to this moment."""
-        if self._earlier_lines and isinstance(context, StepsContext) and len(context.steps) > WHOLE_STEPS:
-            return _digest(_context_json(StepsContext(steps=context.steps[-WHOLE_STEPS:])))
-        return None
-
-    def _held_earlier(self, example: Example, digest: str) -> bool:
-        if example.output or example.id:
+    def _holds_with_six_steps(self, moment: LoggedMoment) -> bool:
+        """Whether the file held this moment as version 0.2 wrote it, which may have been labelled since."""
+        steps = moment.context.steps if isinstance(moment.context, StepsContext) else []
+        if not self._earlier_lines or len(steps) <= WHOLE_STEPS:
             return False
-        key = _key(example.decision.name, digest, digest)
+        digest = _digest(_context_json(StepsContext(steps=steps[-WHOLE_STEPS:])))
+        key = _key(moment.decisions[0], digest, digest)
         found = self.index.execute("SELECT 1 FROM kept WHERE key = ? AND line < ?", (key, self._earlier_lines))
         return found.fetchone() is not None
 
     def _admits(self, decision: str, digest: str, notes: dict[str, Any], fresh: bool) -> bool:
         """Whether the line is to be written. If it replaces another, that one is noted for dropping."""
         key = _key(decision, str(notes.get("id", digest)), digest)
-        output = _json(notes["output"]) if notes.get("output") else None
-        rank = _rank(notes)
-        row = (key, decision, self.lines, rank, output, fresh)
+        output = _json(notes["output"]).decode() if notes.get("output") else ""
+        rank = _rank(notes) if output else _UNLABELLED
+        row = (key, decision, self.lines, rank, output, int(fresh))
         if self.index.execute("INSERT OR IGNORE INTO kept VALUES (?, ?, ?, ?, ?, ?)", row).rowcount:
             self._new[decision] += fresh
             return True
@@ -153,9 +155,16 @@ def _drop_lines(path: Path, numbers: Iterator[int]) -> None:
                 new.write(line)
 
 
+def _line(decision: str, context: bytes, ending: bytes) -> bytes:
+    return b'{"decision_type":%b,"input":%b,%b' % (_json(decision), context, ending)
+
+
+def _ending(notes: dict[str, Any]) -> bytes:
+    """What follows the input in a line."""
+    return _json(notes | {"format_version": FORMAT_VERSION}).removeprefix(b"{")
+
+
 def _rank(notes: dict[str, Any]) -> int:
-    if not notes.get("output"):
-        return _UNLABELLED
     return _CORRECTED if notes.get("origin") == "correction" or notes.get("rejected") else _LABELLED
 
 

@@ -24,7 +24,7 @@ def texts_in(content: Any) -> list[str]:
         return [content]
     if not isinstance(content, list):
         return [_as_json(content)]
-    texts = (part if isinstance(part, str) else _text_in(fields_of(part)) for part in content)
+    texts = [part if isinstance(part, str) else _text_in(fields_of(part)) for part in content]
     return [text for text in texts if isinstance(text, str)]
 
 

@@ -43,7 +43,7 @@ _CONTINUE = re.compile(
 
 
 def without_reminders(text: str) -> str:
-    return _REMINDER.sub("", text).strip()
+    return _REMINDER.sub("", text).strip() if "<" in text else text.strip()
 
 
 def is_injected(text: str) -> bool:

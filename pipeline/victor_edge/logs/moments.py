@@ -1,6 +1,7 @@
 """The moments of a transcript at which an agent's host has a decision to make."""
 
 from collections.abc import Iterator
+from typing import NamedTuple
 
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Context, Moment
@@ -10,33 +11,37 @@ from victor_edge.decisions.reply import REPLY, ReplyContext
 from victor_edge.decisions.request import REQUEST, RequestContext
 from victor_edge.decisions.steps import STEPS
 from victor_edge.decisions.tool_selection import ToolRequest
-from victor_edge.files.examples import Example
 from victor_edge.logs.transcript import Transcript
 from victor_edge.logs.turn import Turn, joined
 from victor_edge.logs.weak_labels import WeakLabel, passing_errors, tools_used, verdict
 from victor_edge.logs.windows import windows
 
 _TOOL_REQUEST = BUILT_IN["TOOL_SELECTION"].moment
-_ABOUT = {moment: BUILT_IN.about(moment) for moment in (REQUEST, _TOOL_REQUEST, REPLY, STEPS, ERROR)}
+_ABOUT = {
+    moment.name: [str(decision.name) for decision in BUILT_IN.about(moment)]
+    for moment in (REQUEST, _TOOL_REQUEST, REPLY, STEPS, ERROR)
+}
+_ABOUT_A_STATEMENT = [name for name in _ABOUT[REPLY.name] if name != "QUESTION_CLASSIFICATION"]
 _UNFINISHED = {"COMPLETION_DETECTION": WeakLabel({"is_complete": False}, "user_contradicted")}
 _CLOSING_MARKS = " \n*_`)\"'"
 
-Found = tuple[Moment, Context, dict[str, WeakLabel]]
-"""A moment, with weak labels for some of its decisions."""
+_Found = tuple[Moment, Context, dict[str, WeakLabel]]
 
 
-def examples_in(transcript: Transcript) -> Iterator[Example]:
-    """An example for each decision about each moment. Those of one moment share their context object."""
-    group, source = transcript.group, transcript.source or transcript.agent
+class LoggedMoment(NamedTuple):
+    context: Context
+    decisions: list[str]
+    labels: dict[str, WeakLabel]
+    """For some of the decisions."""
+
+
+def moments_in(transcript: Transcript) -> Iterator[LoggedMoment]:
     for moment, context, labels in _moments(transcript):
-        for decision in _ABOUT[moment]:
-            if decision.name == "QUESTION_CLASSIFICATION" and not _ends_on_question(context):
-                continue
-            output, origin = labels.get(decision.name) or ({}, None)
-            yield Example(decision, context, output, group=group, source=source, origin=origin)
+        asks_nothing = moment is REPLY and not _ends_on_question(context)
+        yield LoggedMoment(context, _ABOUT_A_STATEMENT if asks_nothing else _ABOUT[moment.name], labels)
 
 
-def _moments(transcript: Transcript) -> Iterator[Found]:
+def _moments(transcript: Transcript) -> Iterator[_Found]:
     # A fork's own request may deny a reply that it inherited. The collection drops what it has already.
     turns = transcript.inherited + transcript.turns
     contexts = (context for whole in joined(turns) for context in windows(whole.steps))
@@ -52,7 +57,7 @@ def _moments(transcript: Transcript) -> Iterator[Found]:
         yield from ((ERROR, ErrorContext(error_message=error), {}) for error in turn.errors if error)
 
 
-def _moments_of_steps(turn: Turn, contexts: Iterator[StepsContext]) -> Iterator[Found]:
+def _moments_of_steps(turn: Turn, contexts: Iterator[StepsContext]) -> Iterator[_Found]:
     """Draws one of `contexts` for each step."""
     passed = passing_errors(turn)
     denied = verdict(turn, turn.following) is False

@@ -29,13 +29,15 @@ def windows(steps: list[Step]) -> Iterator[StepsContext]:
     An older step's long call or result is cut to its start and a digest, unless another step of the window has the
     same wording. So whatever repeats stays whole, and whatever differs still differs.
     """
-    compared = steps if len(steps) > WHOLE_STEPS else []
-    calls = [_part(step.argument_text() if step.tool else step.text, _KEPT_OF_CALL) for step in compared]
-    results = [_part(step.result, _KEPT_OF_RESULT) for step in compared]
+    for end in range(1, min(len(steps), WHOLE_STEPS) + 1):
+        yield StepsContext(steps=steps[:end])
+    if len(steps) <= WHOLE_STEPS:
+        return
+    calls = [_part(step.argument_text() if step.tool else step.text, _KEPT_OF_CALL) for step in steps]
+    results = [_part(step.result, _KEPT_OF_RESULT) for step in steps]
     shortened: dict[tuple[int, str | None, str | None], Step] = {}
-    for end in range(1, len(steps) + 1):
-        start = max(0, end - WINDOW)
-        first_whole = max(start, end - WHOLE_STEPS)
+    for end in range(WHOLE_STEPS + 1, len(steps) + 1):
+        start, first_whole = max(0, end - WINDOW), end - WHOLE_STEPS
         older = []
         short_calls, short_results = _unrepeated(calls[start:end]), _unrepeated(results[start:end])
         for key in zip(range(start, first_whole), short_calls, short_results, strict=False):

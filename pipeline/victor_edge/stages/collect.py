@@ -11,7 +11,7 @@ from victor_edge.files import InputError
 from victor_edge.files.examples import Example
 from victor_edge.logs import weak_labels
 from victor_edge.logs.collection import Collection, Count, collection_at
-from victor_edge.logs.moments import examples_in
+from victor_edge.logs.moments import moments_in
 from victor_edge.logs.reading import read_logs, refuse_as_output
 from victor_edge.logs.skipped import Skipped
 from victor_edge.logs.transcript import Transcript
@@ -67,9 +67,13 @@ def _gather(found: Iterator[Transcript | Example], collection: Collection, count
     """Fills the collection as it yields each run, so that one reading of the logs writes both files."""
     item = None
     for item in found:
-        collection.add([item] if isinstance(item, Example) else examples_in(item))
-        if isinstance(item, Transcript):
-            counts.conversations[item.agent] += 1
-            yield from weak_labels.outcomes(item)
+        if isinstance(item, Example):
+            collection.add_example(item)
+            continue
+        group, source = item.group, item.source or item.agent
+        for moment in moments_in(item):
+            collection.add_moment(moment, group, source)
+        counts.conversations[item.agent] += 1
+        yield from weak_labels.outcomes(item)
     if item is None:
         raise InputError("\n".join(["found no conversation or decision in the logs", *counts.skipped.lines()]))

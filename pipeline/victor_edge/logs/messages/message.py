@@ -61,6 +61,8 @@ def is_system(given: Any) -> bool:
 
 
 def _unwrapped(given: Any) -> Record:
+    if isinstance(given, dict) and "content" in given:
+        return given
     if isinstance(given, str):
         return {"role": "user", "content": given}
     if isinstance(given, tuple):

@@ -24,6 +24,8 @@ _CALLS = {"tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "server_to
 def tool_part(part: Record) -> CallPart | ResultPart | None:
     """None for a part that is neither a call nor a result."""
     kind = part.get("type")
+    if kind in ("text", "thinking"):
+        return None
     if not isinstance(kind, str):
         return _gemini_part(part) or _bedrock_part(part)
     if kind in _CALLS:

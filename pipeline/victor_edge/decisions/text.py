@@ -11,10 +11,8 @@ _FENCE = re.compile(r"\A```(?:json)?|```\Z")
 _URL = re.compile(r"https?://[^\s)\"'>]+")
 _FOLDERS = re.compile(r"(?<![\w.~/\\@-])(?:[a-z]:)?(?:[\w.~@-]*+[/\\]++){2,}")
 _ID = re.compile(r"\b(?=[a-f-]{0,12}\d)[0-9a-f][0-9a-f-]{6,}\b")
-_MARKUP = re.compile(r"\*+|`+|#{2,}|\|(?!\|)|[─━│═]+")
+_MARKUP = re.compile(r"[*`─━│═]|###*|\|(?!\|)")
 _REPEATS = re.compile(r"([^\w\s]|_)\1{2,}")
-_LINE_BREAKS = re.compile(r" ?\n[\n ]*")
-_SPACES = re.compile(r"[^\S\n]+")
 
 
 class Passage(NamedTuple):
@@ -37,10 +35,12 @@ def unfenced(text: str) -> str:
 
 
 def squeeze(text: str) -> str:
-    text = _ESCAPES.sub("", text).lower().replace("’", "'")
-    text = _ID.sub("0", _FOLDERS.sub("/", _URL.sub("url", text)))
-    text = _REPEATS.sub(r"\1", _MARKUP.sub("", text))
-    return _LINE_BREAKS.sub("\n", _SPACES.sub(" ", text)).strip()
+    text = _URL.sub("url", _ESCAPES.sub("", text).lower().replace("’", "'"))
+    if "/" in text or "\\" in text:
+        text = _FOLDERS.sub("/", text)
+    text = _REPEATS.sub(r"\1", _MARKUP.sub("", _ID.sub("0", text)))
+    lines = (" ".join(line.split()) for line in text.split("\n"))
+    return "\n".join(filter(None, lines))
 
 
 def passage(name: str, text: str | None, head: int, tail: int) -> Passage:

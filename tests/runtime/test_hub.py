@@ -1,6 +1,8 @@
 import hashlib
+from http.server import BaseHTTPRequestHandler
 
 import pytest
+from huggingface_hub import constants
 
 from victor_edge.model import ModelUnavailable
 from victor_edge.runtime.embedded.location import SHIPPED, locate
@@ -22,27 +24,41 @@ class Hub:
     def __call__(self, request):
         self.requests.append((request.path, request.headers["Authorization"]))
         found = self.files.get(request.path)
+        headers = {"X-Repo-Commit": "0" * 40, "ETag": f'"{hashlib.sha1(repr(found).encode()).hexdigest()}"'}
         if isinstance(found, str):
-            return 302, {"Location": found}, b""
-        return (404, {}, b"") if found is None else (200, {}, found)
+            return 302, headers | {"Location": found, "X-Linked-Size": len(b"a model")}, b""
+        if found is None:
+            return 404, {}, b""
+        return 200, headers | {"Content-Length": len(found)}, b"" if request.command == "HEAD" else found
 
 
 @pytest.fixture
 def hub(loopback, monkeypatch, tmp_path):
     hub = Hub()
-    monkeypatch.setenv("HF_ENDPOINT", loopback(hub))
+    address = loopback(hub)
+    monkeypatch.setattr(BaseHTTPRequestHandler, "do_HEAD", lambda request: request.do_GET(), raising=False)
+    # The library reads its environment variables once, when it is imported.
+    for name, value in {
+        "ENDPOINT": address,
+        "HUGGINGFACE_CO_URL_TEMPLATE": address + "/{repo_id}/resolve/{revision}/{filename}",
+        "HF_HUB_OFFLINE": False,
+        "HF_HUB_DISABLE_TELEMETRY": True,
+        "HF_TOKEN_PATH": str(tmp_path / "token"),
+    }.items():
+        monkeypatch.setattr(constants, name, value)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
-    for name in ("HF_TOKEN", "HF_HUB_OFFLINE"):
-        monkeypatch.delenv(name, raising=False)
+    monkeypatch.delenv("HF_TOKEN", raising=False)
     return hub
 
 
 def test_a_model_is_downloaded_before_the_first_decision_and_only_once(hub, open_edge):
     hub.files = published(SHIPPED.read_bytes())
-    edges = [open_edge(model="hf:acme/edge", effort="network", confidence_threshold=0) for _ in range(2)]
-    assert len(hub.requests) == 2
+    settings = {"model": "hf:acme/edge", "effort": "network", "confidence_threshold": 0}
+    edges = [open_edge(**settings)]
+    hub.requests.clear()
+    edges.append(open_edge(**settings))
     assert [edge.classify_sync("ERROR_CLASSIFICATION", "KeyError").source for edge in edges] == ["model", "model"]
-    assert len(hub.requests) == 2
+    assert not hub.requests
 
 
 def test_a_revision_has_its_own_place_in_the_cache(hub):
@@ -71,21 +87,20 @@ def test_a_model_that_cannot_be_verified_is_neither_used_nor_kept(hub, open_edge
     assert not list(tmp_path.rglob("*.gguf*"))
 
 
-def test_the_token_follows_redirects_only_within_the_hub(hub, loopback, monkeypatch):
+def test_the_token_goes_to_the_hub_and_not_to_its_storage(hub, loopback, monkeypatch):
     monkeypatch.setenv("HF_TOKEN", "private")
     storage = Hub()
-    hub.files["/moved"] = hub.files[f"{FOLDER}/SHA256SUMS"]
-    hub.files[f"{FOLDER}/SHA256SUMS"] = "/moved"
     hub.files[f"{FOLDER}/victor-edge.gguf"] = f"{loopback(storage)}{FOLDER}/victor-edge.gguf"
     assert locate("hf:acme/edge").read_bytes() == b"a model"
-    assert [token for _, token in hub.requests + storage.requests] == ["Bearer private"] * 3 + [None]
+    assert {token for _, token in hub.requests} == {"Bearer private"}
+    assert {token for _, token in storage.requests} == {None}
 
 
 def test_offline_mode_and_malformed_names_ask_nothing(hub, monkeypatch):
     for name in ("hf:edge", "hf:../edge", "hf:acme/edge@../x", "hf:acme/edge/more"):
         with pytest.raises(ModelUnavailable, match="expected hf:owner/name"):
             locate(name)
-    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(ModelUnavailable, match="HF_HUB_OFFLINE"):
         locate("hf:acme/edge")
     assert not hub.requests

@@ -66,3 +66,35 @@ def test_keys_that_were_not_indented_are_not_ignored(tmp_path):
     (tmp_path / "settings.yaml").write_text("edge_model:\nenabled: false\n")
     with pytest.raises(InputError, match="must be indented"):
         EdgeSettings.from_yaml(tmp_path / "settings.yaml")
+
+
+@pytest.mark.parametrize("beside", ["timeout_ms: 5000", "Enabled: false", "model: mine.gguf", "provider: disabled"])
+def test_a_key_that_slipped_out_of_the_block_is_named(tmp_path, beside):
+    with pytest.raises(InputError, match=f"{beside.partition(':')[0]} must be indented"):
+        read(tmp_path, f"edge_model:\n  effort: fast\n{beside}\n")
+
+
+def test_the_hosts_own_keys_may_stand_beside_the_block(tmp_path):
+    hosts = "model: gpt-5\nprovider: ollama\ntemperature: 0.7\nlog: {level: debug}\ntimeout_ms: 9000\n"
+    assert read(tmp_path, hosts + "edge_model: {timeout_ms: 200}") == EdgeSettings(timeout_ms=200)
+
+
+@pytest.mark.parametrize("word", ['"off"', "'No'", "none", "0"])
+def test_a_word_for_off_names_no_file_and_no_service(tmp_path, word):
+    settings = read(tmp_path, f"log: {word}\ncloud_fallback: {word}")
+    assert (settings.log, settings.cloud_fallback) == (None, None)
+
+
+def test_paths_expand_variables_and_an_unset_one_is_named(tmp_path, monkeypatch):
+    monkeypatch.setenv("AGENT", "/srv/agent")
+    settings = read(tmp_path, "log: $AGENT/log.jsonl\nmodel: ${AGENT}/a.gguf\nretriever: costs$/b.gguf")
+    assert settings.log == Path("/srv/agent/log.jsonl")
+    assert (settings.model, settings.retriever) == ("/srv/agent/a.gguf", "costs$/b.gguf")
+    monkeypatch.delenv("AGENT")
+    with pytest.raises(InputError, match=r"log: the variable \$AGENT is not set"):
+        read(tmp_path, "log: $AGENT/log.jsonl")
+
+
+@pytest.mark.parametrize(("given", "tools"), [("shell", ["shell"]), ("read, shell", ["read", "shell"])])
+def test_pinned_tools_need_no_brackets(tmp_path, given, tools):
+    assert read(tmp_path, f"pinned_tools: {given}").pinned_tools == tools

@@ -10,7 +10,9 @@ from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.cli import main
 from victor_edge.files import InputError
 from victor_edge.files.lines import write_objects
-from victor_edge.model.llama import Llama
+from victor_edge.model.engine import open_engine
+from victor_edge.model.gguf_reader import GGUF
+from victor_edge.model.tokenizer import build_tokenizer
 from victor_edge.runtime.tools.retriever import Retriever, unit
 from victor_edge.stages.retriever import RetrieverRecipe, train_retriever
 from victor_edge.stages.runner import read_stamp
@@ -48,14 +50,15 @@ def logs(folder, runs):
     return [folder / "logs.jsonl"]
 
 
-def test_llama_cpp_reads_a_text_as_pytorch_does(bert, tmp_path):
+@pytest.mark.parametrize("engine", ["onnxruntime", "llama.cpp"])
+def test_each_engine_reads_a_text_as_pytorch_does(bert, tmp_path, engine):
     model, folder = bert
     write_encoder(folder, tmp_path / "encoder.gguf", "F16")
-    llama = Llama(tmp_path / "encoder.gguf", 1, pooling=False)
-    ids = llama.tokenize("Open the doors", framed=True)
+    file = GGUF(tmp_path / "encoder.gguf")
+    ids = [WORDS.index("[CLS]"), *build_tokenizer(file.metadata).encode("Open the doors").ids, WORDS.index("[SEP]")]
     assert [WORDS[token] for token in ids] == ["[CLS]", "open", "the", "door", "##s", "[SEP]"]
     expected = model(torch.tensor([ids])).last_hidden_state[0].detach().numpy()
-    np.testing.assert_allclose(llama.states(ids), expected, atol=0.02)
+    np.testing.assert_allclose(open_engine(engine, file, 1).states(ids), expected, atol=0.02)
 
 
 def test_the_adapter_learns_to_ignore_what_requests_add():

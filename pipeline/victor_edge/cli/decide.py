@@ -4,7 +4,7 @@ import json
 import logging
 import sys
 from collections.abc import Callable, Iterator
-from functools import wraps
+from functools import partial, wraps
 from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
@@ -34,7 +34,7 @@ class _ToStderr(logging.Handler):
         click.echo(f"Warning: {record.getMessage()}", err=True)
 
 
-def with_provider(command: Callable[..., None]) -> Callable[..., None]:
+def with_provider(command: Callable[..., None], **defaults: Any) -> Callable[..., None]:
     """Adds the options that choose a model, and passes the command a provider that has loaded it."""
 
     @click.option("--model", help="A GGUF or hf:owner/name, in place of the shipped model.")
@@ -42,7 +42,7 @@ def with_provider(command: Callable[..., None]) -> Callable[..., None]:
     @click.option(
         "--engine", type=click.Choice(get_args(EngineName), case_sensitive=False), help="[default: onnxruntime]"
     )
-    @click.option("--threads", type=click.IntRange(1, 64), help="[default: 2]")
+    @click.option("--threads", type=click.IntRange(1, 64), help="For each pass.  [default: 2; for decide, 1]")
     @click.option("--cache-ttl", type=click.FloatRange(0), help="Seconds; 0 turns the cache off.  [default: 120]")
     @click.option("--settings", type=Path, help="A YAML file with an edge_model block.")
     @wraps(command)
@@ -50,7 +50,8 @@ def with_provider(command: Callable[..., None]) -> Callable[..., None]:
         given = {name: options.pop(name) for name in ("model", "effort", "engine", "threads", "cache_ttl")}
         saved = EdgeSettings.from_yaml(settings) if settings else EdgeSettings()
         chosen = {name: value for name, value in given.items() if value is not None}
-        with EdgeModelProvider(EdgeSettings.parse(saved.model_dump(exclude_unset=True) | chosen, "options")) as edge:
+        merged = EdgeSettings.parse(defaults | saved.model_dump(exclude_unset=True) | chosen, "options")
+        with EdgeModelProvider(merged) as edge:
             # What the library only warns of at the start (a bad model, log or setting) stops a command.
             if edge.load_error or edge.warnings:
                 raise InputError(edge.load_error or edge.warnings[0].removesuffix("; falling back"))
@@ -67,7 +68,7 @@ def with_provider(command: Callable[..., None]) -> Callable[..., None]:
 
 @click.command()
 @click.argument("file", type=Path)
-@with_provider
+@partial(with_provider, threads=1)  # Passes side by side use the cores better than threads within a pass.
 def decide(edge: EdgeModelProvider, file: Path) -> None:
     """Answer each line {"decision_type", "input"} of FILE (- for standard input).
 

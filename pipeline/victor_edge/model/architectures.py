@@ -124,11 +124,10 @@ def _exact_product(graph: Graph, states: str, weight: Tensor) -> str:
     if weight.kind in ("F32", "F16"):
         return graph.add("MatMul", states, weight.dequantize().T)
     # MatMulNBits wants unsigned codes, and two neighbours in a byte.
-    if weight.kind == "Q4_0":
-        bits, codes = 4, (weight.codes() + 8).view(np.uint8)
+    bits = 4 if weight.kind == "Q4_0" else 8
+    codes: np.ndarray = weight.codes().view(np.uint8) + np.uint8(1 << bits - 1)
+    if bits == 4:
         codes = codes[..., ::2] | codes[..., 1::2] << 4
-    else:
-        bits, codes = 8, weight.codes().view(np.uint8) ^ 128
     outputs, blocks = weight.data.shape
     shape = {"N": outputs, "K": blocks * BLOCK, "bits": bits, "block_size": BLOCK}
     operator = "com.microsoft.MatMulNBits"

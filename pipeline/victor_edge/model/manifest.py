@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 from pydantic import BaseModel, Field
 
-from victor_edge.decisions import first_rendering
+from victor_edge.decisions import RENDERING, first_rendering
 from victor_edge.decisions.base import Context, Decision, Moment
 from victor_edge.decisions.custom import Declaration
 from victor_edge.decisions.text import Passage
@@ -82,7 +82,8 @@ class Manifest(BaseModel):
     def columns(self, moment: str) -> dict[str, slice]:
         columns, start = {}, 0
         for name, entry in self.moments[moment].items():
-            columns[name] = slice(start, start := start + len(entry.labels))
+            columns[name] = slice(start, start + len(entry.labels))
+            start += len(entry.labels)
         return columns
 
     def label_tokens(self, moment: str) -> list[int]:
@@ -101,8 +102,10 @@ def unpack(metadata: Mapping[str, Any], origin: object) -> tuple[Manifest, Array
         raise ModelUnavailable(f"{origin}: this GGUF is not a victor-edge model")
     try:
         fields = json.loads(metadata[MANIFEST_KEY])
-        if (version := fields["format_version"]) > FORMAT_VERSION:
-            raise ModelUnavailable(f"{origin}: format version {version} needs a newer victor-edge-model")
+        for key, newest in (("format_version", FORMAT_VERSION), ("rendering", RENDERING)):
+            if fields.get(key, 1) > newest:
+                what = key.replace("_", " ")
+                raise ModelUnavailable(f"{origin}: {what} {fields[key]} needs a newer victor-edge-model")
         return Manifest(**fields), dict(np.load(io.BytesIO(base64.b64decode(metadata[ARRAYS_KEY]))))
     except ModelUnavailable:
         raise

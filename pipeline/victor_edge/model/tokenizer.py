@@ -55,13 +55,16 @@ def _unigram(keys: Mapping[str, Any]) -> Tokenizer:
     scored = zip(keys["tokens"], keys["scores"], keys["token_type"], strict=True)
     pieces = [(token, score) if kind == _NORMAL else (f" {token}", 0.0) for token, score, kind in scored]
     tokenizer = Tokenizer(models.Unigram(pieces, keys["unknown_token_id"], byte_fallback=False))
-    steps = [normalizers.Precompiled(bytes(keys["precompiled_charsmap"]))] if "precompiled_charsmap" in keys else []
+    steps: list[normalizers.Normalizer] = []
+    if "precompiled_charsmap" in keys:
+        steps.append(normalizers.Precompiled(bytes(keys["precompiled_charsmap"])))
     if keys.get("remove_extra_whitespaces"):
         tokenizer.pre_tokenizer = pre_tokenizers.Sequence(
             [pre_tokenizers.WhitespaceSplit(), pre_tokenizers.Metaspace()]
         )
     else:
-        steps += [normalizers.Prepend(_WORD_START)] if keys.get("add_space_prefix") else []
+        if keys.get("add_space_prefix"):
+            steps.append(normalizers.Prepend(_WORD_START))
         tokenizer.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="never", split=False)
     tokenizer.normalizer = normalizers.Sequence(steps)
     return tokenizer

@@ -12,8 +12,6 @@ from typing import IO, Any, NamedTuple
 
 from pydantic_core import PydanticSerializationError, to_json
 
-from victor_edge.decisions.base import Context
-from victor_edge.decisions.history import StepsContext
 from victor_edge.files import InputError
 from victor_edge.files.atomic import replacing
 from victor_edge.files.compression import format_of
@@ -23,7 +21,7 @@ from victor_edge.files.outputs import locked
 from victor_edge.files.tables import TABLE_FORMATS
 from victor_edge.logs.moments import LoggedMoment
 from victor_edge.logs.weak_labels import WEAK_ORIGINS
-from victor_edge.logs.windows import WHOLE_STEPS
+from victor_edge.logs.windows import WHOLE_STEPS, steps_json
 
 _UNLABELLED, _LABELLED, _CORRECTED = range(3)
 _BUFFER_BYTES = 2**18
@@ -50,7 +48,7 @@ class Collection:
     _new: Counter[str] = field(default_factory=Counter)
 
     def add_example(self, example: Example) -> None:
-        context = _context_json(example.context)
+        context = _json(example.context.model_dump(exclude_none=True))
         digest = _digest(context)
         id = example.id or digest
         notes = example.notes() | {"id": id, "group": example.group or example.source or id}
@@ -61,15 +59,14 @@ class Collection:
         """Adds an example for each decision about the moment."""
         if self._holds_with_six_steps(moment):
             return
-        context = _context_json(moment.context)
-        digest = _digest(context)
+        digest = _digest(moment.context)
         shared = {"group": group, "source": source, "id": digest}
         unlabelled = _ending(shared)
         for decision in moment.decisions:
             label = moment.labels.get(decision)
             notes = label._asdict() | shared if label else shared
             if self._admits(decision, digest, notes, fresh=True):
-                self._write(_line(decision, context, _ending(notes) if label else unlabelled))
+                self._write(_line(decision, moment.context, _ending(notes) if label else unlabelled))
 
     def keep(self, line: dict[str, Any]) -> None:
         """Takes over a line of an earlier run as it is, whoever has edited it since."""
@@ -85,10 +82,9 @@ class Collection:
 
     def _holds_with_six_steps(self, moment: LoggedMoment) -> bool:
         """Whether the file held this moment as version 0.2 wrote it, which may have been labelled since."""
-        steps = moment.context.steps if isinstance(moment.context, StepsContext) else []
-        if not self._earlier_lines or len(steps) <= WHOLE_STEPS:
+        if not self._earlier_lines or not moment.window or len(moment.window) <= WHOLE_STEPS:
             return False
-        digest = _digest(_context_json(StepsContext(steps=steps[-WHOLE_STEPS:])))
+        digest = _digest(steps_json(moment.window[-WHOLE_STEPS:]))
         key = _key(moment.decisions[0], digest, digest)
         found = self.index.execute("SELECT 1 FROM kept WHERE key = ? AND line < ?", (key, self._earlier_lines))
         return found.fetchone() is not None
@@ -177,13 +173,6 @@ def _adds_tools(new: dict[str, Any], old: Any) -> bool:
 def _key(decision: str, id: str, digest: str) -> int:
     """64 bits: a number is the quickest key for SQLite."""
     return hash((decision, id, digest))
-
-
-def _context_json(context: Context) -> bytes:
-    try:
-        return context.model_dump_json(exclude_none=True).encode()
-    except PydanticSerializationError:
-        return _json(context.model_dump(exclude_none=True))
 
 
 def _digest(context: bytes) -> str:

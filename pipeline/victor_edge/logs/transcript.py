@@ -19,6 +19,8 @@ from victor_edge.logs.turn import Call, Notice, Turn
 
 # Characters kept at each end.
 _MESSAGE, _RESULT, _ARGUMENT = 600, 400, 200
+# Copying it skips the check for misspelt keys, which is slow.
+_BLANK_CALL = Call.model_construct()
 _CUT = r"\n[...]\n"
 # For formats that do not flag a failure.
 _FAILURE = re.compile(r"\s*(?:\{\s*\"error\": ?[\"{]|(?:\w*error|\w*exception|fatal):|traceback \(most recent)", re.I)
@@ -174,7 +176,8 @@ class Transcript:
         self._response, self._speaking = response, False
         fingerprint = None if arguments is None or _CUT in essence else hash((name, essence))
         kept = self.excerpts.json(arguments, _ARGUMENT)
-        self._add(Call(text=said, tool=name, arguments=kept, fingerprint=fingerprint, batch=self._batch))
+        values = {"text": said, "tool": name, "arguments": kept, "fingerprint": fingerprint, "batch": self._batch}
+        self._add(_BLANK_CALL.model_copy(update=values))
         self._unanswered.setdefault(str(call_id), []).append((steps, len(steps) - 1))
 
     def result(self, content: Any, is_error: Any = None, call_id: Any = None) -> None:

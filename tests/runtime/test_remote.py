@@ -12,6 +12,7 @@ from teachers.chat_server import Turn, chat_server, until
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.decisions import BUILT_IN
 from victor_edge.llm.clients.failures import Unusable
+from victor_edge.llm.excerpt import estimate_tokens
 from victor_edge.model import ModelUnavailable
 from victor_edge.runtime import remote
 from victor_edge.runtime.remote import CloudModel, OllamaModel
@@ -211,3 +212,31 @@ def test_the_provider_turns_to_the_cloud_when_its_model_is_missing(server, tmp_p
     with EdgeModelProvider(EdgeSettings(model=tmp_path / "absent.gguf", **settings)) as edge:
         result = edge.classify_sync("ERROR_CLASSIFICATION", "it broke")
     assert (result.source, result.confidence, result.unsure) == ("cloud", 0.9, False)
+
+
+@pytest.mark.parametrize("name", CLOUDS)
+def test_another_cloud_server_gets_only_the_key_that_is_named_for_it(server, name, monkeypatch):
+    monkeypatch.setenv("OTHER_KEY", "the-others")
+    for variable in None, "OTHER_KEY":
+        settings = EdgeSettings(cloud_fallback=name, cloud_base_url=server.url, cloud_api_key_env=variable)
+        with closing(CloudModel(settings)) as model:
+            answer(model)
+    assert " test" not in str(server.headers) and "the-others" in server.headers[1]
+
+
+def test_a_cloud_model_may_think_aloud_and_lack_json_schema(server):
+    thought = Turn(text='<think>Hm.</think>{"error_type": "transient", "confidence": 0.8}')
+    server.script = [Turn(status=400, body='{"error": "response_format is unavailable"}'), thought]
+    with cloud(server, "openai:m") as model:
+        assert answer(model).error_type == "transient"
+
+
+def test_a_small_ollama_model_is_sent_no_more_than_it_holds(server):
+    server.window = 2048
+    tools = [{"name": f"tool{n}", "description": "Does a thing to another thing. " * 5} for n in range(60)]
+    with ollama(server) as model:
+        answer(model, BUILT_IN["TASK_CLASSIFICATION"], "日本語のテキスト " * 900)
+        assert answer(model, TOOLS, {"user_message": "word " * 900, "available_tools": tools}).confidence == 0
+    for request in server.requests:
+        assert estimate_tokens("".join(message["content"] for message in request["messages"])) < 1950
+    assert {request["options"]["num_ctx"] for request in server.loads + server.requests} == {2048}

@@ -17,6 +17,8 @@ class Turn:
     stop: str | None = None
     refusal: str | None = None
     logprobs: list | None = None
+    reasoning: str | None = None
+    usage: dict | None = None
     status: int = 200
     body: str | None = None
     headers: dict = field(default_factory=dict)
@@ -46,16 +48,18 @@ def envelope(path, request, turn):
         return {"message": {"role": "assistant", "content": ""}, "done": True, "done_reason": "load"}
     text = json.dumps(fill(schema_of(request)) | turn.values) if turn.text is None else turn.text
     message = {"role": "assistant", "content": text, "refusal": turn.refusal}
+    message |= {"reasoning_content": turn.reasoning, "thinking": turn.reasoning}
+    thoughts = [{"type": "thinking", "thinking": turn.reasoning, "signature": "s"}] if turn.reasoning else []
     return {
         "/v1/messages": {
             "type": "message",
-            "content": [{"type": "thinking", "thinking": "hm", "signature": "s"}, {"type": "text", "text": text}],
+            "content": [*thoughts, {"type": "text", "text": text}],
             "stop_reason": turn.stop or "end_turn",
             "usage": {"input_tokens": 1000, "output_tokens": 100},
         },
         "/chat/completions": {
             "choices": [{"message": message, "finish_reason": turn.stop or "stop"}],
-            "usage": {"prompt_tokens": 1000, "completion_tokens": 100},
+            "usage": turn.usage or {"prompt_tokens": 1000, "completion_tokens": 100},
         },
         "/api/chat": {"message": message, "done": True, "done_reason": turn.stop or "stop", "logprobs": turn.logprobs},
     }[path]
@@ -65,14 +69,20 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path == "/api/show":
+            return self.reply(Turn(), json.dumps({"model_info": {"llama.context_length": server.window}}))
         with server.lock:
+            server.headers.append(str(self.headers))
             (server.requests if request["messages"] else server.loads).append(request)
             server.arrivals.append(time.monotonic())
             scripted = server.script.pop(0) if server.script and request["messages"] else None
         turn = scripted or server.respond(request)
         if turn.hang:
             server.released.wait()
-        body = (json.dumps(envelope(self.path, request, turn)) if turn.body is None else turn.body).encode()
+        return self.reply(turn, json.dumps(envelope(self.path, request, turn)) if turn.body is None else turn.body)
+
+    def reply(self, turn, text):
+        server, body = self.server, text.encode()
         with suppress(OSError):
             self.send_response(turn.status)
             length = len(body) + 100_000 * turn.drip
@@ -93,6 +103,7 @@ def chat_server():
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.url = f"http://127.0.0.1:{server.server_port}"
         server.requests, server.loads, server.arrivals, server.script = [], [], [], []
+        server.headers, server.window = [], 32_768
         server.respond = lambda request: Turn()
         server.lock, server.released = threading.Lock(), threading.Event()
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()

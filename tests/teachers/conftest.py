@@ -24,14 +24,16 @@ def server():
 def run(server, tmp_path):
     """Distills lines, or error messages, and returns the examples written and the summary."""
 
-    def run(lines, teacher="openai:m", decisions=BUILT_IN, **settings):
+    def run(lines, teacher="openai:m", declared=BUILT_IN, fresh=True, **settings):
         source, out = tmp_path / "in.jsonl", tmp_path / "out.jsonl"
         error = {"decision_type": "ERROR_CLASSIFICATION"}
         write_objects(source, [error | {"input": line} if isinstance(line, str) else line for line in lines])
         recipe = DistillRecipe(
-            **{"teacher": teacher, "base_url": server.url, "concurrency": 1, "threads": 1} | settings
+            **{"teacher": teacher, "base_url": server.url, "concurrency": 1, "threads": 1, "check": False} | settings
         )
-        summary = distill(recipe, decisions, [source], out)
-        return list(read_examples([out], decisions)), summary
+        if fresh:
+            out.unlink(missing_ok=True)
+        summary = distill(recipe, declared, [source], out)
+        return list(read_examples([out], declared)), summary
 
     return run

@@ -1,7 +1,9 @@
 import json
+import shutil
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -12,7 +14,7 @@ from victor_edge.cli import main
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.decisions.custom import Declaration
 from victor_edge.files import InputError
-from victor_edge.files.lines import write_objects
+from victor_edge.files.lines import read_objects, write_objects
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.stages.distill import DistillRecipe, distill
 
@@ -56,7 +58,7 @@ def test_ollama_is_told_not_to_think_or_stream(run, server):
     run(["a"], "ollama:gpt-oss:20b")
     plain, thinker = server.requests
     assert (plain["think"], plain["stream"], thinker["think"]) == (False, False, "low")
-    assert plain["options"] == {"temperature": 0, "num_predict": 99}
+    assert plain["options"] == {"temperature": 0, "num_predict": 99, "num_ctx": 8192}
 
 
 def test_without_a_teacher_only_labelled_examples_pass(run, server):
@@ -108,7 +110,7 @@ def test_votes_become_beliefs_and_the_winner_gives_the_rationale(run, server):
 
 def test_a_declared_decision_is_asked_in_its_own_words(run, server):
     server.script = [Turn({"label": "bug"})]
-    (example,), _ = run([line("ticket", "it crashes")], decisions=Decisions([TICKET]))
+    (example,), _ = run([line("ticket", "it crashes")], declared=Decisions([TICKET]))
     assert example.output == {"label": "bug"}
     assert "Who handles it. One of: pay, bug. pay: Money." in server.requests[0]["messages"][0]["content"]
 
@@ -160,12 +162,92 @@ def test_a_killed_run_pays_again_only_for_the_request_in_flight(server, errors, 
 
 def test_a_dry_run_needs_no_key_and_sends_nothing(server, errors, monkeypatch):
     monkeypatch.delenv("ANTHROPIC_API_KEY")
-    options = ["--teacher=Anthropic:m", f"--base-url={server.url}", "--votes=3", "--dry-run"]
+    options = ["--teacher=Anthropic:m", f"--base-url={server.url}", "--votes=3", "--api-key-env=KEY", "--dry-run"]
     report = dict(
         x.split(": ") for x in CliRunner().invoke(main, ["distill", str(errors), *options]).output.splitlines()
     )
     assert report["requests"] == "12" and "assumed" in report["prices"] and not server.requests
     assert 0 < float(report["dollars, about"]) < float(report["dollars, at most"])
+
+
+def command(*options):
+    return CliRunner().invoke(main, ["distill", *map(str, options)], catch_exceptions=False)
+
+
+def test_a_dry_run_says_what_the_cap_covers_and_fetches_no_model(server, tmp_path, monkeypatch):
+    monkeypatch.setattr("victor_edge.teachers.local.Gguf.__init__", None)
+    write_objects(tmp_path / "many.jsonl", [line("ERROR_CLASSIFICATION", f"error {n}") for n in range(1000)])
+    options = [tmp_path / "many.jsonl", "--dry-run", "--student=hf:a/b", "--most-moments=900"]
+    prices = ["--teacher=openai:m", f"--base-url={server.url}", "--input-price=10", "--output-price=100"]
+    report = dict(x.split(": ") for x in command(*options, *prices).output.splitlines())
+    covered = int(report["max_cost covers"].split()[1])
+    each = float(report["dollars, about"]) / int(report["requests"])
+    assert 0 < covered < 5 / each - int(report["moments in the check"]) and float(report["of which the check"]) > 0
+    assert "forward passes" in command(*options, "--teacher=local:hf:a/b").output and not server.requests
+
+
+def test_the_prompt_that_is_shown_is_the_one_that_is_sent(server, errors, tmp_path):
+    options = [errors, "--teacher=openai:m", f"--base-url={server.url}", f"--out={tmp_path / 'out.jsonl'}"]
+    shown = command(*options, "--show-prompt").output
+    assert not server.requests and not (tmp_path / "out.jsonl").exists()
+    command(*options)
+    assert server.requests[0]["messages"][0]["content"] in shown and "step by step" in shown and ERRORS[0] in shown
+
+
+def test_only_the_named_decisions_are_asked_about(run, server):
+    lines = [line(name, "Done.") for name in ["INTENT_CLASSIFICATION", "CONTINUATION_ACTION", "ERROR_CLASSIFICATION"]]
+    (example,), _ = run(lines, decisions="intent classification")
+    assert example.decision.name == "INTENT_CLASSIFICATION"
+    assert [schema_of(request)["required"] for request in server.requests] == [["rationale", "intent"]]
+    with pytest.raises(InputError, match="did you mean 'STAGE_TRANSITION'"):
+        run(lines, decisions="stage_transtion")
+
+
+def test_earlier_labels_and_edits_stay_and_are_not_paid_for_again(run, server, tmp_path):
+    run(["a", "b"])
+    out = tmp_path / "out.jsonl"
+    first, second = (found for _, found in read_objects(out))
+    write_objects(out, [first | {"output": "retryable", "note": "mine"}, second])
+    run(["c"], teacher=None, fresh=False)
+    examples, summary = run(["a", "c"], "openai:other", fresh=False)
+    assert [(e.context.error_message, e.output["error_type"], e.origin[8:]) for e in examples] == [
+        ("a", "retryable", "openai:m"),
+        ("b", "permanent", "openai:m"),
+        ("c", "permanent", "openai:other"),
+    ]
+    assert len(server.requests) == 3 and summary["in the output"] == 3 and "mine" in out.read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("log.jsonl", '{"format": "victor-edge-log", "decision_type": "X", "input": "a"}\n'),
+        ("recipe.yaml", "distill: {}\n"),
+        ("labels.csv", ""),
+    ],
+)
+def test_an_output_that_is_no_file_of_examples_is_refused_before_anything_is_paid(server, errors, name, content):
+    out = errors.with_name(name)
+    out.write_text(content)
+    for options in [], ["--overwrite"]:
+        result = command(errors, "--teacher=openai:m", f"--base-url={server.url}", f"--out={out}", *options)
+        assert result.exit_code == 1 and name in result.output
+    assert out.read_text() == content and not server.requests
+
+
+def test_a_compressed_output_reads_back_and_overwriting_never_empties_it(server, errors):
+    out = errors.with_name("labels.jsonl.gz")
+    command(errors, "--teacher=openai:m", f"--base-url={server.url}", f"--out={out}")
+    assert command(errors, f"--out={out}", "--overwrite").exit_code == 1
+    assert out.read_bytes()[:2] == b"\x1f\x8b" and len(list(read_objects(out))) == 4
+
+
+def test_answers_that_version_0_2_0_paid_for_are_not_paid_for_again(run, server, tmp_path, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", server.url)
+    fixtures = Path(__file__).with_name("fixtures")
+    cache = Path(shutil.copy(fixtures / "cache-0.2.0.sqlite", tmp_path))
+    examples, _ = run([found for _, found in read_objects(fixtures / "moments.jsonl")], base_url=None, cache=cache)
+    assert [example.rationale for example in examples] == ["Paid for in 0.2.0."] * 5 and not server.requests
 
 
 @pytest.mark.parametrize(
@@ -206,8 +288,9 @@ def test_the_students_doubts_are_asked_about_first(run, server):
     assert [example.context.error_message for example in examples] == [text for text in ERRORS if text in doubtful]
 
 
-def test_a_local_teacher_writes_its_probabilities(run, server):
-    examples, _ = run(ERRORS, f"local:{SHIPPED}")
+@pytest.mark.parametrize("name", ["shipped", "local:shipped", f"local:{SHIPPED}"])
+def test_a_local_teacher_writes_its_probabilities(run, server, name):
+    examples, _ = run(ERRORS, name)
     for example, result in zip(examples, classify("network").values(), strict=True):
         label = result.output.error_type
         assert example.output == {"error_type": label} and example.origin == "teacher:local:victor-edge.gguf"
@@ -218,4 +301,4 @@ def test_a_local_teacher_writes_its_probabilities(run, server):
 
 def test_a_local_teacher_refuses_a_decision_that_it_never_learned(run):
     with pytest.raises(InputError, match="not trained for TICKET"):
-        run([line("ticket", "a")], f"local:{SHIPPED}", decisions=Decisions([TICKET]))
+        run([line("ticket", "a")], f"local:{SHIPPED}", declared=Decisions([TICKET]))

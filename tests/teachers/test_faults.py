@@ -90,11 +90,12 @@ def test_a_long_retry_after_ends_the_run_rather_than_being_cut_short(run, server
     ],
 )
 def test_a_refusal_ends_the_run_at_once_and_loses_nothing(run, server, tmp_path, teacher, turn, message):
-    (tmp_path / "out.jsonl").write_text("earlier")
+    earlier = '{"decision_type": "ERROR_CLASSIFICATION", "input": "z", "output": "permanent"}'
+    (tmp_path / "out.jsonl").write_text(earlier)
     server.script = [Turn(), turn]
     with pytest.raises(InputError, match=message):
-        run(["a", "b", "c"], teacher)
-    assert len(server.requests) == 2 and (tmp_path / "out.jsonl").read_text() == "earlier"
+        run(["a", "b", "c"], teacher, fresh=False)
+    assert len(server.requests) == 2 and (tmp_path / "out.jsonl").read_text() == earlier
     examples, summary = run(["a", "b", "c"], teacher)
     assert len(examples) == 3 and summary["cached answers"] == 1
 
@@ -115,7 +116,8 @@ def test_a_server_that_knows_only_max_tokens_gets_that(run, server):
     unknown = error(400, "invalid_request_error", "unknown field max_completion_tokens")
     server.respond = lambda request: unknown if "max_completion_tokens" in request else Turn()
     assert len(run(["a", "b"], max_tokens=77)[0]) == 2
-    assert [request.get("max_tokens") for request in server.requests] == [None, 77, 77]
+    assert [request.get("max_completion_tokens") for request in server.requests] == [77, None, None]
+    assert server.requests[-1]["max_tokens"] == 77
 
 
 @pytest.mark.parametrize("teacher", TEACHERS)
@@ -134,12 +136,13 @@ def test_a_missing_sdk_names_the_extra(run, monkeypatch):
         run(["a"], "ollama:m")
 
 
-def test_a_missing_key_is_named(run, monkeypatch, tmp_path):
+def test_a_missing_key_is_named(run, server, monkeypatch, tmp_path):
     for name in ["ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "ANTHROPIC_PROFILE", "ANTHROPIC_CONFIG_DIR"]:
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", server.url)
     with pytest.raises(InputError, match="ANTHROPIC_API_KEY"):
-        run(["a"], "anthropic:m")
+        run(["a"], "anthropic:m", base_url=None)
 
 
 def test_a_damaged_cache_is_named_and_left_alone(run, tmp_path):

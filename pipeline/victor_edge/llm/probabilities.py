@@ -22,22 +22,23 @@ def from_votes(decisions: Sequence[Decision], votes: Sequence[Labels]) -> Probab
 
 
 def from_confidence(decisions: Sequence[Decision], labels: Labels, confidence: float) -> Probabilities:
-    """Beliefs in which the chosen labels lead. With no confidence, they lead by a hair."""
+    """Probabilities that give each chosen label the confidence, and at least enough to be the likeliest."""
     probabilities = {}
     for name, options in ((q.name, q.labels) for decision in decisions for q in decision.questions):
-        chance = max(confidence, 1 / len(options) + _NUDGE)
-        probabilities[name] = {x: chance if x == labels[name] else (1 - chance) / (len(options) - 1) for x in options}
+        p = max(confidence, 1 / len(options) + _NUDGE)
+        probabilities[name] = dict.fromkeys(options, (1 - p) / (len(options) - 1)) | {labels[name]: p}
     return probabilities
 
 
-def from_logprobs(form: Prompt, tokens: Sequence[Token]) -> Probabilities | None:
+def from_logprobs(prompt: Prompt, tokens: Sequence[Token]) -> Probabilities | None:
     """None where the tokens are absent, or do not spell the answer."""
     probabilities = {}
-    for question in form.questions:
-        if not (chances := _weigh(question, tokens)):
+    for question in prompt.questions:
+        weighed = _weigh(question, tokens)
+        if not weighed:
             return None
-        probabilities[question.name] = chances
-    for decision in form.decisions:
+        probabilities[question.name] = weighed
+    for decision in prompt.decisions:
         if tie := decision.tie:
             holds = probabilities[tie.field][tie.label]
             probabilities[decision.headline] = {x: holds if x == tie.headline else 1 - holds for x in (NO, YES)}
@@ -47,11 +48,12 @@ def from_logprobs(form: Prompt, tokens: Sequence[Token]) -> Probabilities | None
 def _weigh(question: Question, tokens: Sequence[Token]) -> dict[str, float] | None:
     """Follows the written label token by token. At each, the rivals take their share for the labels that they begin."""
     text = "".join(token.text for token in tokens)
-    if not (key := re.search(rf'"{re.escape(question.member or question.field)}"\s*:\s*"?', text)):
+    key = re.search(rf'"{re.escape(question.member or question.field)}"\s*:\s*"?', text)
+    if not key:
         return None
     quoted = question.labels != (NO, YES)
     open_labels = {x: json.dumps(x, ensure_ascii=False)[1:] if quoted else x for x in question.labels}
-    chances, left = dict.fromkeys(question.labels, 0.0), 1.0
+    weighed, left = dict.fromkeys(question.labels, 0.0), 1.0
     for token, end in zip(tokens, accumulate(len(token.text) for token in tokens), strict=True):
         if end <= key.end():
             continue
@@ -65,16 +67,17 @@ def _weigh(question: Question, tokens: Sequence[Token]) -> dict[str, float] | No
         # A label that no listed token begins may be as likely as the least of them.
         unseen = open_labels.keys() - {label for labels in begun.values() for label in labels}
         shares += [([label], math.exp(min(token.rivals.values()))) for label in unseen]
-        if not (total := own + sum(share for _, share in shares)):
+        total = own + sum(share for _, share in shares)
+        if not total:
             return None
         for labels, share in shares:
             for label in labels:
-                chances[label] += left * share / total / len(labels)
+                weighed[label] += left * share / total / len(labels)
         left *= own / total
         open_labels = {label: open_labels[label] for label in begun[token.text]}
         if len(open_labels) == 1:
-            chances[next(iter(open_labels))] += left
-            return chances
+            weighed[next(iter(open_labels))] += left
+            return weighed
     return None
 
 

@@ -3,8 +3,9 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future
+from contextlib import contextmanager
 from typing import TypeVar
 
 from victor_edge.decisions import BUILT_IN
@@ -13,9 +14,10 @@ from victor_edge.decisions.result import Source
 from victor_edge.decisions.tool_selection import ToolChoice, ToolRequest
 from victor_edge.llm.clients import CLOUDS, Reply, Request, connect, split_name
 from victor_edge.llm.clients.failures import Busy, Failure, Refused, Unanswered, Unusable
+from victor_edge.llm.excerpt import show_within
 from victor_edge.llm.probabilities import from_confidence, from_logprobs
-from victor_edge.llm.prompt import Prompt, show
-from victor_edge.llm.tool_choice import ToolForm
+from victor_edge.llm.prompt import Prompt
+from victor_edge.llm.tool_choice import ToolPrompt
 from victor_edge.model import ModelUnavailable
 from victor_edge.runtime.backend import Prediction
 from victor_edge.runtime.settings import EdgeSettings
@@ -29,7 +31,8 @@ RELOAD_SECONDS = 5.0
 _LOAD_TIMEOUT_SECONDS = 600.0
 _REST_SECONDS = 60.0
 _MOST_IN_FLIGHT = 16
-_ROOM_TO_REASON = 1024
+_CLOUD_TOKENS = 4096
+"""For an answer, with room to reason before it."""
 
 
 class _ChatModel:
@@ -38,9 +41,12 @@ class _ChatModel:
     decisions = BUILT_IN
     _source: Source
     _states_confidence: bool
+    _window: int | None = None
+    """How many tokens the model holds, where prompts must be cut to fit."""
 
-    def __init__(self, kind: str, base_url: str | None) -> None:
-        self._kind, self._base_url, self._closed = kind, base_url, False
+    def __init__(self, kind: str, base_url: str | None, key_variable: str | None = None) -> None:
+        self._kind, self._base_url, self._key_variable = kind, base_url, key_variable
+        self._closed = False
         self._open()
 
     def serves(self, decision: Decision) -> bool:
@@ -70,27 +76,29 @@ class _ChatModel:
 
     def _open(self) -> None:
         try:
-            self._client = connect(self._kind, self._base_url)
+            self._client = connect(self._kind, self._base_url, self._key_variable)
         except Failure as error:
             raise ModelUnavailable(f"{self._kind}: {error}") from None
         self._slots = threading.BoundedSemaphore(_MOST_IN_FLIGHT)
         self._pid = os.getpid()
 
     def _judge(self, decisions: Sequence[Decision], context: Context, deadline: float) -> list[Prediction]:
+        self._wait_until_ready(deadline)
         if isinstance(context, ToolRequest):
             if not context.available_tools:
                 return [Prediction(ToolChoice(tools=[]), "heuristic")]
-            tools = ToolForm(decisions[0], context, self._states_confidence)
+            tools = ToolPrompt(decisions[0], context, self._states_confidence, self._window)
             return [Prediction(tools.read(self._ask(tools, tools.user, deadline)), self._source)]
-        form = Prompt(decisions, confidence=self._states_confidence)
-        reply = self._ask(form, show(context), deadline)
-        filled = form.read(reply)
-        probabilities = from_logprobs(form, reply.tokens) or from_confidence(
-            decisions, filled.labels, filled.confidence
-        )
-        return [Prediction(probabilities, self._source) for _ in decisions]
+        prompt = Prompt(decisions, confidence=self._states_confidence)
+        reply = self._ask(prompt, show_within(context, prompt.room_in(self._window)), deadline)
+        parsed = prompt.read(reply)
+        stated = from_confidence(decisions, parsed.labels, parsed.confidence)
+        return [Prediction(from_logprobs(prompt, reply.tokens) or stated, self._source)] * len(decisions)
 
-    def _ask(self, form: Prompt | ToolForm, user: str, deadline: float) -> Reply:
+    def _wait_until_ready(self, deadline: float) -> None:
+        """A cloud model always is."""
+
+    def _ask(self, prompt: Prompt | ToolPrompt, user: str, deadline: float) -> Reply:
         raise NotImplementedError
 
 
@@ -114,21 +122,33 @@ class OllamaModel(_ChatModel):
         self._loaded = _in_background(lambda: _first_to_work(self._models, self._load))
 
     def _load(self, model: str) -> str:
+        self._window = self._client.window(model, _LOAD_TIMEOUT_SECONDS)
         self._client.load(model, _LOAD_TIMEOUT_SECONDS)
         return model
 
-    def _ask(self, form: Prompt | ToolForm, user: str, deadline: float) -> Reply:
+    def _wait_until_ready(self, deadline: float) -> None:
+        with self._reloading_after_failure():
+            self._loaded.result(_seconds_to(deadline))
+
+    def _ask(self, prompt: Prompt | ToolPrompt, user: str, deadline: float) -> Reply:
         def ask(model: str) -> Reply:
             # A limit that cut off a valid answer would only waste the call.
-            most = max(self._settings.max_tokens, form.answer_chars + 16)
-            request = Request(model, form.system, user, form.schema, most, self._settings.temperature, logprobs=True)
+            most = max(self._settings.max_tokens, prompt.answer_chars + 16)
+            request = Request(
+                model, prompt.system, user, prompt.schema, most, self._settings.temperature, logprobs=True
+            )
             return self._client.ask(request, _seconds_to(deadline))
 
-        try:
+        with self._reloading_after_failure():
             loaded = self._loaded.result(_seconds_to(deadline))
             return _first_to_work(self._models[self._models.index(loaded) :], ask)
+
+    @contextmanager
+    def _reloading_after_failure(self) -> Iterator[None]:
+        """The model may have been unloaded, or the server started or the model pulled since."""
+        try:
+            yield
         except (Failure, TimeoutError):
-            # The model may have been unloaded, or the server started or the model pulled since.
             if self._loaded.done() and not self._closed and time.monotonic() >= self._preloaded_at + RELOAD_SECONDS:
                 self._preload()
             raise
@@ -146,13 +166,13 @@ class CloudModel(_ChatModel):
         except ValueError as error:
             raise ModelUnavailable(f"cloud_fallback: {error}") from None
         self._rest = (0.0, "")
-        super().__init__(kind, settings.cloud_base_url)
+        super().__init__(kind, settings.cloud_base_url, settings.cloud_api_key_env)
 
-    def _ask(self, form: Prompt | ToolForm, user: str, deadline: float) -> Reply:
+    def _ask(self, prompt: Prompt | ToolPrompt, user: str, deadline: float) -> Reply:
         until, reason = self._rest
         if time.monotonic() < until:
             raise Busy(reason)
-        request = Request(self._model, form.system, user, form.schema, form.answer_chars + _ROOM_TO_REASON)
+        request = Request(self._model, prompt.system, user, prompt.schema, _CLOUD_TOKENS)
         try:
             return self._client.ask(request, _seconds_to(deadline))
         except (Busy, Refused) as error:
@@ -175,7 +195,8 @@ def _first_to_work(models: Sequence[str], job: Callable[[str], T]) -> T:
 
 
 def _seconds_to(deadline: float) -> float:
-    if (seconds := deadline - time.monotonic()) <= 0:
+    seconds = deadline - time.monotonic()
+    if seconds <= 0:
         raise TimeoutError
     return seconds
 

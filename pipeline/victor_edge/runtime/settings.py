@@ -88,6 +88,8 @@ class EdgeSettings(Config):
     cloud_fallback: str | None = None
     """`anthropic:MODEL` or `openai:MODEL`, asked only when the edge model is unavailable."""
     cloud_base_url: str | None = None
+    cloud_api_key_env: str | None = None
+    """The environment variable that holds the key for `cloud_base_url`."""
 
     @field_validator("decisions")
     @classmethod

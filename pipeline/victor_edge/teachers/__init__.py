@@ -1,7 +1,7 @@
 """Larger models that label examples: behind an API, or in a GGUF of our own."""
 
-from collections.abc import Sequence
-from typing import NamedTuple
+from collections.abc import Generator, Sequence
+from typing import Any, NamedTuple, Protocol
 
 from victor_edge.decisions.base import Context, Decision, Probabilities
 
@@ -16,5 +16,18 @@ class Query(NamedTuple):
 class TeacherLabel(NamedTuple):
     probabilities: Probabilities
     soft: bool
-    """Whether the beliefs say more than which label won."""
+    """Whether the probabilities say more than which label won."""
     rationale: str | None = None
+
+
+class Teacher(Protocol):
+    name: str
+
+    def teach(self, queries: Sequence[Query]) -> Generator[TeacherLabel | None, None, None]:
+        """A label for each query, in order; None where it failed or the money ran out. Raises InputError."""
+
+    def summary(self) -> dict[str, Any]:
+        """What has been asked and spent so far."""
+
+    def estimate(self, check: Sequence[Query], queries: Sequence[Query]) -> dict[str, Any]:
+        """What it would take to answer the check and then the queries. Sends nothing."""

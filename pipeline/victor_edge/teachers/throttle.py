@@ -4,6 +4,7 @@ import threading
 import time
 
 _MOST_FAILURES_IN_A_ROW = 10
+_OVERRUN_MARGIN = 2
 
 
 class Throttle:
@@ -13,30 +14,40 @@ class Throttle:
         self.fatal: str | None = None
         self._max_cost = max_cost
         self._reserved: list[float] = []
+        self._least_reserve = 0.0
+        self._paid_once = False
         self._resume_at = 0.0
         self._failures = 0
         self._changed = threading.Condition()
 
-    def reserve(self, worst_cost: float) -> bool:
-        """Waits until a request may be sent, and sets aside the most that it can cost. False if it never may."""
+    def reserve(self, worst_cost: float) -> float | None:
+        """Waits until a request may be sent, and returns the money set aside for it. None if it never may be."""
         with self._changed:
             while not (self.fatal or self.capped):
-                if self.spent + worst_cost > self._max_cost:
+                amount = max(worst_cost, self._least_reserve)
+                pause = self._resume_at - time.monotonic()
+                # The first paid request goes alone: it shows whether the server keeps to the token limit.
+                must_wait = amount > 0 and self._reserved and not self._paid_once
+                if self.spent + amount > self._max_cost:
                     self.capped = True
                     self._changed.notify_all()
-                elif (pause := self._resume_at - time.monotonic()) > 0:
+                elif pause > 0:
                     self._changed.wait(pause)
-                elif self.spent + sum(self._reserved) + worst_cost > self._max_cost:
+                elif must_wait or self.spent + sum(self._reserved) + amount > self._max_cost:
                     self._changed.wait()
                 else:
-                    self._reserved.append(worst_cost)
-                    return True
-            return False
+                    self._reserved.append(amount)
+                    return amount
+            return None
 
-    def settle(self, worst_cost: float, cost: float) -> None:
+    def settle(self, reserved: float, cost: float) -> None:
+        """Books a request's cost. After one that cost more than its limit allowed, more is set aside for each."""
         with self._changed:
-            self._reserved.remove(worst_cost)
+            self._reserved.remove(reserved)
             self.spent += cost
+            self._paid_once |= cost > 0
+            if cost > reserved:
+                self._least_reserve = max(self._least_reserve, _OVERRUN_MARGIN * cost)
             self._changed.notify_all()
 
     def pause(self, seconds: float) -> None:

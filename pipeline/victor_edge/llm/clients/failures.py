@@ -12,6 +12,8 @@ from victor_edge.files.redaction import redact
 _NO_MONEY = re.compile(r"insufficient_quota|spend.limit|credit balance|usage limits|billing_not_active", re.I)
 # Some servers speak of quota in an ordinary rate limit.
 _BRIEF_LIMIT = re.compile(r"per.min|per.second|concurren", re.I)
+_MODERATION = re.compile(r"moderat|flagged|content.(?:policy|filter)|guardrail|refusal", re.I)
+_KEY_ADVICE = "a server other than the maker's gets a key only if api_key_env (or cloud_api_key_env) names its variable"
 
 
 class Failure(Exception):
@@ -58,6 +60,10 @@ def from_status(status: int, headers: Mapping[str, str], body: str) -> Failure:
         return Refused(f"out of credit ({message})")
     if status in (408, 409, 429) or status >= 500:
         return Rejected(message) if headers.get("x-should-retry") == "false" else Busy(message, wait)
+    if status == 403 and _MODERATION.search(body):
+        return Rejected("HTTP 403: the server's moderation refused the text")  # The body quotes that text.
+    if status == 401:
+        return Refused(f"{message}; {_KEY_ADVICE}")
     return Rejected(message) if status in (400, 413, 422) else Refused(message)
 
 

@@ -1,8 +1,12 @@
+import random
+import string
+from pathlib import Path
+
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from victor_edge.files.redaction import redact, redact_json
+from victor_edge.files.redaction import Redactor, redact, redact_json
 
 # Put together here so that no scanner takes this file for a leak.
 RANDOM = "aB3dE5gH7jK9mN1pQ3sT5vW7yZ9bC1eF3hJ5"
@@ -55,3 +59,76 @@ def test_json_is_redacted_by_key_and_by_value():
 @given(st.text(st.characters()), st.sampled_from(TOKENS[:-1]))
 def test_no_surroundings_hide_a_token(text, token):
     assert RANDOM not in redact(f"{text} {token} {text}")
+
+
+def shapes(name):
+    """Model-written lines. A secret's place is `{password}`, `{hex}` or `{token}`, and `⏎` is a line break."""
+    lines = (Path(__file__).parent / "fixtures" / name).read_text(encoding="utf-8").splitlines()
+    return [line.replace("⏎", "\n") for line in lines]
+
+
+def test_no_part_of_a_secret_survives_in_any_common_syntax():
+    rng, alphanumeric, leaks = random.Random(0), string.ascii_letters + string.digits, []
+    for shape in shapes("secrets.txt") * 3:
+        values = {
+            "{password}": "".join(rng.choices(alphanumeric + "!@#$%^&*()-_+=", k=16)),
+            "{hex}": rng.randbytes(16).hex(),
+            "{token}": "".join(rng.choices(alphanumeric, k=28)),
+        }
+        text = shape
+        for place, value in values.items():
+            text = text.replace(place, value)
+        redacted = redact(text)
+        if any(value[at : at + 5] in redacted for value in values.values() for at in range(len(value) - 4)):
+            leaks.append(redacted)
+    assert leaks == []
+
+
+def test_code_and_messages_about_secrets_are_left_alone():
+    assert [redact(text) for text in shapes("harmless.txt")] == shapes("harmless.txt")
+
+
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "DB_PASSWORD={}",
+        "db:\n  password: {}\n  port: 1",
+        "[db]\npassword = {}",
+        'connect(password="{}")',
+        "mysql -uroot -p{} shop",
+        "curl -u kim:{} localhost",
+        "machine example.com login kim password {}",
+        "Server=db;Password={};Encrypt=true",
+        "CREATE USER kim PASSWORD '{}'",
+    ],
+)
+@pytest.mark.parametrize("password", ["letmein", "hunter2", "Summer2024!", "123456"])
+def test_a_password_that_a_person_chose_is_taken_out_and_no_more(shape, password):
+    assert redact(shape.format(password)) == shape.format("[redacted]")
+
+
+def test_different_values_stay_different_and_equal_ones_equal():
+    redactor = Redactor()
+    texts = ["invite a@example.com", "invite b@example.com", "cc a@example.com", "TOKEN=abc123", "--token abc124"]
+    assert [redactor.text(text) for text in texts] == [
+        "invite [email]",
+        "invite [email 2]",
+        "cc [email]",
+        "TOKEN=[redacted]",
+        "--token [redacted 2]",
+    ]
+    assert redactor.json({"password": "abc124"}) == {"password": "[redacted 2]"}
+    assert redactor.text("/home/kim/a /home/lee/a /home/kim/b") == "~/a ~user2/a ~/b"
+
+
+def test_json_is_redacted_by_what_stands_beside_a_value():
+    value = {"env": [{"name": "DB_PASSWORD", "value": "abcd"}], "argv": ["mysql", "-u", "kim", "--password", "efgh"]}
+    assert redact_json(value) == {
+        "env": [{"name": "DB_PASSWORD", "value": "[redacted]"}],
+        "argv": ["mysql", "-u", "kim", "--password", "[redacted 2]"],
+    }
+
+
+def test_redacting_again_changes_nothing():
+    once = redact(f'password="abcd" token: {RANDOM} SECRET=efgh a@example.com b@example.com postgres://a:ijkl@db')
+    assert redact(once) == once

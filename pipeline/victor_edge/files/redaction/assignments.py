@@ -1,0 +1,171 @@
+"""Secrets that are given to a telling name: `DB_PASS=...`, `"apiKey": ...`, `--token ...`, "the password is ..."."""
+
+import re
+from collections.abc import Iterable, Iterator
+
+from victor_edge.files.redaction.names import Secrecy, is_secret, secrecy_of, speaks_of_a_secret
+from victor_edge.files.redaction.values import (
+    QUOTE,
+    Span,
+    Value,
+    is_code,
+    is_password_like,
+    is_random,
+    readability,
+    value_at,
+)
+
+_NAME_PART = re.compile(r"[a-z\d_.-]{0,60}")
+_TYPE = r"(?:: ?[&A-Za-z][\w.\[\]<>|?&' ]{1,30}?| string| As String|\[\d*\])"
+_ASSIGNED = re.compile(
+    rf"(?:{QUOTE}|&quot;|\*\*)?\]?(?:{_TYPE}(?= = |=[\"']))?"
+    r"(?P<operator>[ \t]{0,40}(?:(?:=>|[:?+]=|[=!]==?|<-)(?=[ \"'])|:(?!:\w+(?:::|\())|=|%3[AD])"
+    r"(?:\*\*(?= ))?[ \t]{0,80})"
+    r"(?:[|>][+-]?\r?\n[ \t]{1,80})?"
+)
+_ELEMENT = re.compile(r"[\"']?(?: [^<>\n]{0,80})?>\s{0,40}(?:<!\[CDATA\[)?(?P<value>\S{1,500}?)(?:\]\]>)?\s{0,40}</\w")
+_VALUE_OF_NAME = re.compile(
+    rf"""(?:{QUOTE}|</\w+>)?[,{{ \t]{{0,3}}(?:\s|\\+n){{0,80}}+"""
+    rf"""(?:(?:type|description|sensitive)\b.{{0,200}}+\s{{1,80}}+){{0,3}}"""
+    rf"""(?:(?:{QUOTE})?(?:[Pp]arameter)?(?:[Vv]alue|default)(?:{QUOTE})?[ \t]{{0,20}}[:=][ \t]{{0,3}}"""
+    r"|<(?:string|value)>|--(?:value|body|secret-string)[ =])"
+)
+_SPACES = re.compile(r"[ \t]{1,40}(?![-|&<>\\])")
+_COMMAND_BEFORE = re.compile(
+    r"""(?:(?:^|[\n;&>$"] ?)set|\b(?:setx|setenv|ENV|config set|configure set|set -\w+"""
+    r"""|(?:machine \S+\s+|default |(?<=\n) *)login \S+))\s+$"""
+)
+_SETTER_BEFORE = re.compile(rf"(?i)(?:env|environ\.\w+|define|fetch|property|variable|setdefault|put)\({QUOTE}$")
+_NEXT_STRING = re.compile(rf"{QUOTE}(?:, ?(?:default ?= ?)?|\) ?(?:or|\|\||\?[?:]) ?)(?={QUOTE})")
+_LINE_BEFORE = re.compile(r"(?:^|\n|\\n)(?P<indent>[ \t]*)(?:\d+[\t→:][ \t]*)?(?:[-+#] ?)?$")
+_LINE_AFTER = re.compile(r"""[ \t]*(?:$|[\r\n#]|\\+[nr]|["']$)""")
+# Where a value may start: after a space, or after a mark that opens a string or an argument.
+_NEXT_VALUE = re.compile(rf"""(?:(?!\\n)[^\s"'`(]){{0,60}}?(?:(?<=:)\s{{1,40}}|[ \t]{{1,40}}|\(|(?={QUOTE}))""")
+_QUOTE_END = re.compile(rf"(?:{QUOTE})?")
+_COMMIT = re.compile(r"(?i)(?:commit|sha\d*|hash|id)\W{1,4}$")
+_SAID_BEFORE = re.compile(r" (?:as|is|for) (?:the|my|your|our|its|an?) (?:\w+ ){0,2}$")
+_NEARBY_VALUES = 9
+
+
+def named_secrets(text: str, lowered: str, cue_places: Iterable[int]) -> Iterator[Span]:
+    """The secrets that go with a telling name, given where the text holds `CUES`, in order."""
+    done = 0
+    for cue in cue_places:
+        if cue < done:
+            continue
+        start = cue - _name_length(lowered[max(0, cue - 60) : cue][::-1])
+        done = cue + _name_length(lowered[cue : cue + 60])
+        if text[start - 1 : start + 1] in ("\\n", "\\t"):
+            start += 1
+        secrecy = secrecy_of(text[start:done])
+        value = _secret_after(text, start, done, secrecy) if secrecy else None
+        if value:
+            yield value.span
+            # A nearer name may yet claim more of a value that was found from afar.
+            if value.start - done < 4:
+                done = max(done, value.end)
+
+
+def _name_length(text: str) -> int:
+    part = _NAME_PART.match(text)
+    return part.end() if part else 0
+
+
+def _secret_after(text: str, start: int, end: int, secrecy: Secrecy) -> Value | None:
+    name, before = text[start:end], text[max(0, start - 80) : start]
+    assigned = _ASSIGNED.match(text, end)
+    if name.lower() == "pass" and (not assigned or (name == "PASS" and assigned["operator"].startswith(":"))):
+        return None  # The verb, the statement, or a test's verdict.
+    if name == "login" and assigned:
+        return None  # A user's name.
+    if assigned:
+        if before.endswith("${") and text.startswith((":?", ":+", ":-$", ":-}"), end):
+            return None  # A shell's expansion that gives no default.
+        value = value_at(text, assigned.end())
+        if value and is_secret(value.text, secrecy, _is_literal(text, before, name, assigned["operator"], value)):
+            return value
+    elif "<" in before and (element := _ELEMENT.match(text, end)):
+        if is_secret(element["value"], secrecy, is_literal=True):
+            return Value(element["value"], *element.span("value"))
+    elif link := _link(text, before, name, end):
+        value = value_at(text, link.end())
+        if value and is_secret(value.text, secrecy, value.quoted or _stands_alone(text, link[0], name, value)):
+            return value
+    return _nearby_secret(text, end, secrecy) or _secret_before(text, start)
+
+
+def _link(text: str, before: str, name: str, end: int) -> re.Match[str] | None:
+    """What leads to the value in `--password x`, `setx TOKEN x`, `getenv("TOKEN", "x")` or `name: TOKEN, value: x`."""
+    link = _VALUE_OF_NAME.match(text, end)
+    if not link and (name.startswith("-") or name in ("requirepass", "masterauth") or _COMMAND_BEFORE.search(before)):
+        link = _SPACES.match(text, end)
+    if not link and _SETTER_BEFORE.search(before):
+        link = _NEXT_STRING.match(text, end)
+    return link
+
+
+def _stands_alone(text: str, link: str, name: str, value: Value) -> bool:
+    """Whether a bare word is the value itself, and neither code nor the start of a flag's help."""
+    is_help = name.startswith("-") and (value.text.isupper() or link != " ")
+    return not is_help and not _is_variable(value.text) and not text.startswith((",", ")"), value.end)
+
+
+def _is_literal(text: str, before: str, name: str, operator: str, value: Value) -> bool:
+    """Whether a word there is the value itself, as in a file of settings, and neither code nor prose."""
+    if value.quoted:
+        # After a prompt such as "Password: ", the quote closes a string.
+        is_closing = value.text.startswith((")", ",", " ")) and " " in value.text
+        return not is_closing and operator.strip() not in ("==", "===", "!=", "!==")
+    if _is_variable(value.text):
+        return False
+    if operator == "=":
+        return name.isupper() or not (text.startswith((",", ")"), value.end) or before.endswith(("(", "  ")))
+    line = _LINE_BEFORE.search(before)
+    if not line or not _LINE_AFTER.match(text, value.end):
+        return False
+    return operator.strip() == ":" or (operator.strip() == "=" and not line["indent"] and "self." not in name)
+
+
+def _is_variable(value: str) -> bool:
+    """An expression, or a name that itself speaks of a secret, as in `password=db_password`."""
+    return is_code(value) and bool(re.search(r"[.(\[<:]", value) or speaks_of_a_secret(value))
+
+
+def _nearby_secret(text: str, place: int, secrecy: Secrecy) -> Value | None:
+    """A random value among the next few of the line, as in `getenv("DB_PASSWORD", "...")` or a sentence."""
+    closing = _QUOTE_END.match(text, place)
+    place = closing.end() if closing else place
+    for distance in range(_NEARBY_VALUES if secrecy > Secrecy.POSSIBLE else 4):
+        gap = _NEXT_VALUE.match(text, place)
+        value = value_at(text, gap.end()) if gap else None
+        if not gap or not value:
+            return None
+        if len(value.text) >= 6 and _is_nearby_secret(text, value, secrecy, distance):
+            return value
+        closing = _QUOTE_END.match(text, value.end)
+        place = closing.end() if value.quoted and closing else gap.end() + 1
+    return None
+
+
+def _secret_before(text: str, start: int) -> Value | None:
+    """As in "use ... as the password"."""
+    window = max(0, start - 120)
+    link = _SAID_BEFORE.search(text, window, start)
+    value = value_at(text, text.rfind(" ", window, link.start()) + 1 or window) if link else None
+    return value if value and is_random(value.text) else None
+
+
+def _is_nearby_secret(text: str, value: Value, secrecy: Secrecy, distance: int) -> bool:
+    before = text[max(0, value.start - 10) : value.start]
+    if _COMMIT.search(before) or _starts_with_a_name(value.text):
+        return False
+    is_told = before.rstrip("\"'`\\").endswith((" is ", " is: ", " was ", " to ", "d ", "D ", "d(", ", "))
+    if secrecy is Secrecy.CERTAIN and is_told and distance < 4:
+        return is_password_like(value.text)
+    return is_random(value.text) and (value.quoted or secrecy > Secrecy.POSSIBLE or len(value.text) >= 16)
+
+
+def _starts_with_a_name(value: str) -> bool:
+    """Whether the value is a call or another assignment, whose parts are judged on their own."""
+    start = re.match(r"[\w.-]{4,}(?=[(\[=])", value)
+    return start is not None and readability(start[0]) >= 0.8

@@ -1,16 +1,16 @@
 import json
+from datetime import datetime
 from html.parser import HTMLParser
 
 import pytest
 from click.testing import CliRunner
 
+from guard.told import NEXT_MODEL
 from logs.chat import fails, runs, says, user
-from victor_edge import EdgeSettings
-from victor_edge.audit.judge import may_be_loop
+from victor_edge import EdgeSettings, Guard
 from victor_edge.audit.page import page
 from victor_edge.audit.report import audit
 from victor_edge.cli import main
-from victor_edge.decisions.history import StepsContext
 from victor_edge.files import InputError
 
 MISSING = fails("cat settings.toml", "cat: settings.toml: No such file or directory")
@@ -48,14 +48,73 @@ def test_a_call_in_both_a_loop_and_a_retry_is_wasted_once(log):
     assert (retry.kind, retry.wasted, run.wasted) == ("retry", {2, 3, 4, 5, 6}, 5)
 
 
-def test_calls_without_logged_arguments_are_told_apart_by_their_results():
-    def reads(numbers):
-        return StepsContext(
-            steps=[{"tool": "read", "result": f"[File: f{n}.py] [Size: 8 bytes] x = {n}"} for n in numbers]
-        )
+def test_it_shows_what_the_guard_would_have_done(log, open_edge):
+    guard, messages, live = Guard(open_edge()), user("Show the settings"), []
+    for step in range(1, 13):
+        messages += MISSING
+        advice = guard.check(messages)
+        if advice.message and "stop" not in [action for _, action in live]:
+            live.append((step, advice.action))
+            messages += user(advice.message)
+    ((_, loop),) = audit(log(user("Show the settings") + MISSING * 12)).findings("loop")
+    assert [(step, advice.action) for step, advice in loop.guard] == live
+    assert max(loop.flagged) == 12
 
-    assert not may_be_loop(reads(range(6)))
-    assert may_be_loop(reads([1] * 6))
+
+def test_a_loop_goes_on_across_continue(root):
+    (run,) = audit([root / "tests/logs/cases/claude-loop-across-continue.jsonl"]).runs
+    assert [finding.kind for finding in run.findings].count("loop") == 1
+
+
+@NEXT_MODEL
+def test_a_batch_is_no_waste_when_redacted(log):
+    invitations = [runs(f"{name}@example.com", "Sent.", tool="invite") for name in ("al", "bo", "cy", "di", "ed")]
+    report = audit(log(user("Invite the team") + [message for sent in invitations for message in sent] + says("Done.")))
+    assert report.wasted == 0
+
+
+def test_errors_are_grouped_whatever_their_paths_and_numbers(log):
+    def traceback(module, line):
+        return f'Exit code 1\nTraceback (most recent call last):\n  File "a.py", line {line}\nKeyError: {module!r}'
+
+    first = user("Go") + fails("python a.py", traceback("host", 3)) + fails("ls", "Exit code 2\nls: permission denied")
+    second = user("Run") + fails("python b.py", traceback("port", 71)) + MISSING
+    third = user("Read") + fails("cat /srv/b.txt", "cat: /srv/b.txt: No such file or directory") + MISSING
+    report = audit(log(first, second, third))
+    assert [(error.count, error.line, list(error.runs)) for error in report.errors] == [
+        (3, "cat: settings.toml: No such file or directory", [2, 3]),
+        (2, "KeyError: 'host'", [1, 2]),
+    ]
+    assert report.failed_calls == 6
+    assert "3 times in 2 runs" in report.next_steps()[0]
+
+
+def claude_log(folder, name, date):
+    usage = {"input_tokens": 100, "cache_read_input_tokens": 900, "output_tokens": 40}
+    messages = [{"role": "user", "content": name}, {"role": "assistant", "content": "It is 4.", "usage": usage}]
+    records = [{"type": m["role"], "sessionId": name, "timestamp": date, "message": m} for m in messages]
+    (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, records)))
+
+
+def test_json_names_each_runs_file_id_date_and_tokens_since_a_date(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    claude_log(tmp_path, "old", "2026-01-05T10:00:00Z")
+    claude_log(tmp_path, "new", "2026-03-05T10:00:00Z")
+    result = CliRunner().invoke(main, ["audit", ".", "--json", "--since", "2026-02-01"])
+    (run,) = json.loads(result.stdout)["runs"]
+    assert (run["file"], run["id"], run["date"][:10]) == ("new.jsonl", "new", "2026-03-05")
+    assert (run["input_tokens"], run["output_tokens"]) == (1000, 40)
+    assert not (tmp_path / "audit.html").exists()
+    with pytest.raises(InputError, match="since 2026-04-01"):
+        audit([tmp_path], since=datetime(2026, 4, 1))
+
+
+def test_only_an_audits_page_is_replaced(log, tmp_path):
+    (tmp_path / "index.html").write_text("<p>Mine</p>")
+    for name, status in [("index.html", 1), ("a.html", 0), ("a.html", 0)]:
+        result = CliRunner().invoke(main, ["audit", str(log(SOUND)[0]), "--out", str(tmp_path / name)])
+        assert bool(result.exit_code) == bool(status)
+    assert (tmp_path / "index.html").read_text() == "<p>Mine</p>"
 
 
 def test_a_stop_on_announced_work_is_early_unless_the_user_interrupted(log):

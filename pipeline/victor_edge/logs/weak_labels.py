@@ -68,10 +68,6 @@ def verdict(turn: Turn, following: Turn | None) -> bool | None:
     return None
 
 
-def with_following(turns: list[Turn]) -> Iterator[tuple[Turn, Turn | None]]:
-    return ((turn, turn.following) for turn in turns)
-
-
 def retries(turn: Turn) -> Iterator[Retries]:
     """Any other call ends a run of attempts: a test that passes after an edit says nothing about its error."""
     failures: list[int] = []

@@ -16,6 +16,7 @@ import uvicorn
 from click.testing import CliRunner
 from prometheus_client.parser import text_string_to_metric_families
 
+from logs.chat import runs, user
 from victor_edge import DecisionType, EdgeModelProvider, EdgeSettings
 from victor_edge.cli import main
 from victor_edge.decision_log.records import digest, read_records
@@ -93,7 +94,7 @@ def test_a_batch_keeps_its_order_around_bad_questions(port):
 
 
 def test_a_missed_deadline_is_told(port):
-    question = {"decision_type": "QUESTION_CLASSIFICATION", "input": "Is that so, or not?"}
+    question = {"decision_type": "TOOL_SELECTION", "input": {"user_message": "Hurry", "available_tools": ["a", "b"]}}
     _, answer = send(port, "/v1/decide?timeout_ms=0.001", question)
     assert (answer["source"], answer["fallback"]) == ("heuristic", "the model did not answer in time")
 
@@ -157,7 +158,7 @@ def test_metrics_count_answers_and_refusals(port):
 
 def test_openapi_describes_what_is_served(port):
     _, api = send(port, "/openapi.json")
-    assert set(api["paths"]) == {"/v1/decide", "/v1/decide/batch", "/health", "/metrics"}
+    assert set(api["paths"]) == {"/v1/decide", "/v1/decide/batch", "/v1/guard", "/health", "/metrics"}
     question = api["paths"]["/v1/decide"]["post"]["requestBody"]["content"]["application/json"]["schema"]
     assert set(question["properties"]["decision_type"]["enum"]) == set(DecisionType)
     described, answer = api["components"]["schemas"]["Decided"], send(port, "/v1/decide", ERROR)[1]
@@ -201,3 +202,24 @@ def test_it_refuses_to_start(monkeypatch, option, token, told):
     result = CliRunner().invoke(main, ["serve", option], env={"VICTOR_EDGE_TOKEN": token})
     assert result.exit_code == 1
     assert told in result.output
+
+
+def test_the_guard_advises_on_a_chat_requests_body(port):
+    polls = user("Watch the job") + runs("status", "running") * 3
+    body = {"model": "any", "messages": polls, "tools": [{"name": "bash"}], "options": {"max_repeats": 3}}
+    status, advice = send(port, "/v1/guard", body)
+    assert (status, advice["action"], advice["confidence"]) == (200, "stop", 1)
+    assert send(port, "/v1/guard", body | {"messages": polls + user(advice["message"])})[1]["action"] == "none"
+
+
+@pytest.mark.parametrize(
+    ("body", "told"),
+    [
+        ({}, "messages"),
+        ({"messages": [{"a": 1}]}, "no role"),
+        ({"messages": [], "options": {"max_nudge": 1}}, "nudges"),
+    ],
+)
+def test_the_guard_names_what_is_wrong_with_a_request(port, body, told):
+    status, answer = send(port, "/v1/guard", body)
+    assert status == 422 and told in answer["error"]

@@ -4,7 +4,6 @@ import asyncio
 import json
 import runpy
 import sys
-from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from types import SimpleNamespace
@@ -21,15 +20,15 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
+from guard.told import DONE, EARLY, NEXT_MODEL, Told, looping, pushy
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.budget import BudgetSettings, Outcome, read_outcomes, write_outcomes
 from victor_edge.decision_log.records import log_examples, read_records
 from victor_edge.decisions.catalog import name_of
 from victor_edge.files import InputError
+from victor_edge.guard.advice import STOPPED_REPLY
 from victor_edge.hosts.langchain import EdgeMiddleware, retry
 
-DONE = "Done. I fixed the bug in the parser, and all 12 tests now pass."
-EARLY = "I found the cause in the parser. Now let me fix it:"
 RESET = "read ECONNRESET: connection reset by peer"
 BUSY = "429 Too Many Requests: rate limit exceeded"
 THREAD = {"configurable": {"thread_id": "one"}}
@@ -49,21 +48,6 @@ class Scripted(BaseChatModel):
         if isinstance(reply := self.script.pop(0), Exception):
             raise reply
         return ChatResult(generations=[ChatGeneration(message=AIMessage(reply) if isinstance(reply, str) else reply)])
-
-
-class Told(EdgeModelProvider):
-    """Gives set answers, to show what the middleware does with them whichever model is shipped."""
-
-    def __init__(self, unsure=False, log=None, decisions=None, **answers):
-        super().__init__(EdgeSettings(provider="disabled", log=log, decisions=decisions))
-        self.answers, self.unsure = answers, unsure
-
-    def classify_sync(self, decision_type, context, timeout_ms=None):
-        result = super().classify_sync(decision_type, context)
-        if not (fields := self.answers.get(decision_type)):
-            return result
-        output = result.output.model_copy(update=fields(context))
-        return replace(result, output=output, unsure=self.unsure, source="model")
 
 
 def tools_named_in(context):
@@ -168,12 +152,22 @@ def test_the_shipped_retriever_keeps_the_needed_tool(start):
     assert len(agent.model.offered[0]) <= 7
 
 
-def test_a_loop_is_warned_of_twice_and_then_stopped(start):
+@pytest.mark.parametrize("obeys", [True, False])
+def test_a_loop_is_warned_of_twice_and_then_stopped_with_a_last_turn(start, obeys):
     failing, calls = recording("read_file", *[ToolException("No such file: a.py")] * 20, handle_tool_error=True)
-    result = start([call("read_file", path="a.py") for _ in range(20)], [failing]).run()
-    assert added(result) == ["loop", "loop", "stop"]
-    assert result["edge_run"]["stopped"] == "loop"
-    assert len(calls) == 9
+    last = "I cannot find a.py." if obeys else call("read_file", path="a.py")
+    result = start([*(call("read_file", path="a.py") for _ in range(9)), last], [failing], looping()).run()
+    assert added(result) == ["loop"] * 3 + ["stop"] * (not obeys)
+    assert result["messages"][-1].text == (last if obeys else STOPPED_REPLY)
+    assert (result["edge_run"]["stopped"], result["edge_run"]["loop_warnings"], len(calls)) == ("loop", 2, 9)
+
+
+def test_a_stopped_agent_works_again_when_the_user_says_continue(start):
+    poll, calls = recording("job_status", result="still running")
+    script = [*(call("job_status") for _ in range(3)), "It still runs.", call("job_status"), DONE]
+    agent = start(script, [poll], Told(), {"checkpointer": InMemorySaver()}, max_repeats=3)
+    assert [agent.run(said)["edge_run"]["stopped"] for said in ("Watch the job", "continue")] == ["loop", None]
+    assert len(calls) == 4
 
 
 def test_reading_many_files_is_no_loop(start):
@@ -188,7 +182,7 @@ def test_reading_many_files_is_no_loop(start):
 
 def test_new_arguments_are_never_stopped_whatever_the_model_says(start):
     script = [*(call("edit_file", path=f"{n:02}ab34cd") for n in range(12)), DONE]
-    result = start(script, catalog("edit_file"), Told(LOOP_DETECTION=lambda _: {"is_loop": True})).run()
+    result = start(script, catalog("edit_file"), looping()).run()
     assert added(result) == ["loop", "loop"]
     assert result["messages"][-1].text == DONE
 
@@ -196,9 +190,10 @@ def test_new_arguments_are_never_stopped_whatever_the_model_says(start):
 def test_polling_goes_on_until_the_hard_cap(start):
     poll, calls = recording("job_status", result="still running")
     result = start([call("job_status") for _ in range(9)], [poll], Told(), max_repeats=7).run()
-    assert (added(result), len(calls)) == (["stop"], 7)
+    assert (added(result), len(calls)) == (["loop", "stop"], 7)
 
 
+@NEXT_MODEL
 def test_an_early_stop_is_nudged_and_a_finished_one_is_not(start):
     result = start([EARLY, call("edit_file"), DONE], catalog("edit_file")).run()
     assert (added(result), result["messages"][-1].text) == (["nudge"], DONE)
@@ -214,10 +209,20 @@ def test_an_early_stop_is_nudged_and_a_finished_one_is_not(start):
     ],
 )
 def test_nudges_have_limits_that_start_again_when_the_user_speaks(start, script, unsure, nudges):
-    pushy = Told(unsure, CONTINUATION_ACTION=lambda _: {"action": "prompt_tool_call"})
-    agent = start(script() + script(), catalog("edit_file"), pushy, {"checkpointer": InMemorySaver()})
+    agent = start(script() + script(), catalog("edit_file"), pushy(unsure), {"checkpointer": InMemorySaver()})
     assert [agent.run()["edge_run"]["nudges"] for _ in range(2)] == [nudges, nudges]
     assert agent.model.script == []
+
+
+def test_an_agent_without_tools_is_not_nudged(start):
+    assert added(start([EARLY], [], pushy()).run()) == []
+
+
+@pytest.mark.parametrize("as_blocks", [False, True])
+def test_the_last_message_keeps_a_reply_that_was_wrongly_sent_back(start, as_blocks):
+    answer = AIMessage([{"type": "text", "text": "That was all."}] if as_blocks else "That was all.")
+    result = start(["Dear Sam, I'll send it tomorrow.", answer], catalog(), pushy()).run("Draft a reply")
+    assert result["messages"][-1].text == "Dear Sam, I'll send it tomorrow.\n\nThat was all."
 
 
 @pytest.mark.parametrize(
@@ -413,6 +418,7 @@ def test_the_example(capsys, monkeypatch):
     assert "tool: It is 14 C and raining in Oslo." in capsys.readouterr().out
 
 
+@NEXT_MODEL
 def test_a_brief_answer_is_not_nudged(start):
     agent = start(["It is 12 degrees and raining in Oslo."], catalog(), filter_tools=False)
     assert added(agent.run("Weather in Oslo?")) == []

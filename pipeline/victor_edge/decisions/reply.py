@@ -93,8 +93,6 @@ class QuestionKind(Answer):
 
 
 _ANNOUNCES_WORK = re.compile(r"(?:^|[.!\n]\s*)(?:now |next,? )?(?:let me(?! know)|i'll now|now i'll) [^.?\n]*[.:…]*$")
-_BRIEF_CHARS = 200
-_LOOKS_AHEAD = re.compile(r"\b(?:let me(?! know)|let['’]s|i['’]ll|i will|going to|i need to|next)\b|(?:[:…]|\.\.\.)$")
 _LAST_QUESTION = re.compile(
     r"(?:^|[.!?\n]\s*)(?:(?P<clarification>which|do you mean|did you mean)\b[^.?\n]*"
     r"|(?P<continuation>shall i|should i|want me to)\b(?:(?! or )[^.?\n])*)\?$"
@@ -103,11 +101,6 @@ _LAST_QUESTION = re.compile(
 
 def _ending(reply: ReplyContext) -> str:
     return reply.response[-300:].strip().lower()
-
-
-def is_brief_statement(text: str) -> bool:
-    """Such a reply reads the same in mid-work as at the end, so the model's word alone makes it no early stop."""
-    return len(text) < _BRIEF_CHARS and not _LOOKS_AHEAD.search(text.strip().lower())
 
 
 def _when_work_is_announced(output: Output) -> Callable[[ReplyContext], Output | None]:

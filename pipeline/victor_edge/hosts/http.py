@@ -7,6 +7,7 @@ import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
+from dataclasses import asdict
 from hmac import compare_digest
 from importlib.metadata import version
 from ipaddress import ip_address
@@ -18,16 +19,25 @@ from fastapi.exceptions import RequestValidationError
 from fastapi.security import HTTPBearer
 from prometheus_client import CONTENT_TYPE_LATEST, CollectorRegistry, Counter, Histogram, generate_latest
 from prometheus_client.multiprocess import MultiProcessCollector
-from pydantic import BaseModel, Field
+from pydantic import Field
 from starlette.exceptions import HTTPException as Refusal
 from starlette.requests import ClientDisconnect, HTTPConnection
 
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.decisions.names import explain
-from victor_edge.decisions.result import Source
 from victor_edge.files.config import Config
 from victor_edge.files.examples import parse_question
 from victor_edge.files.lines import parse_object
+from victor_edge.guard import Advice, Guard
+from victor_edge.hosts.http_bodies import (
+    Batch,
+    Conversation,
+    Decided,
+    Problem,
+    conversation_schema,
+    question_schema,
+    request_body,
+)
 from victor_edge.runtime.input_limits import check_size
 
 WORKER_SETTINGS = "VICTOR_EDGE_WORKER_SETTINGS"
@@ -46,25 +56,6 @@ class ServerSettings(Config):
     max_batch: int = 256
     max_queue: int = 64
     """Requests that one worker holds at a time."""
-
-
-class Decided(BaseModel):
-    decision_type: str
-    output: dict[str, Any]
-    confidence: float
-    unsure: bool
-    source: Source
-    latency_ms: float
-    fallback: str | None = Field(None, description="Why the model did not answer, if it was meant to.")
-    id: str | None = Field(None, description="The decision's name in the log, where there is one.")
-
-
-class Problem(BaseModel):
-    error: str
-
-
-class Batch(BaseModel):
-    results: list[Decided | Problem]
 
 
 def is_loopback(host: str | None) -> bool:
@@ -86,6 +77,7 @@ class _Service:
         self._decided = Counter("decisions", "Answers.", ["decision_type", "source", "unsure"], **metric)
         self._fallbacks = Counter("fallbacks", "Answers that the model failed to give.", ["decision_type"], **metric)
         self._seconds = Histogram("decision_seconds", "Time to answer.", ["decision_type"], buckets=_BUCKETS, **metric)
+        self._advised = Counter("advice", "The guard's advice.", ["action"], **metric)
         self.refused = Counter("refusals", "Requests that got an error.", ["status"], **metric)
 
     async def serve(self, request: Request, job: Callable[..., Any], timeout_ms: float | None) -> Response:
@@ -116,6 +108,13 @@ class _Service:
             names, (context, *_) = zip(*group, strict=True)
             results += self._answer(names, context, timeout_ms) if context else [{"error": why} for why in names]
         return {"results": results}
+
+    def guard(self, request: dict[str, Any], timeout_ms: float | None) -> dict[str, Any]:
+        asked = Conversation.model_validate(request)
+        guard = Guard(self._edge, **asked.options.model_dump())
+        advice = guard.advise(guard.read(asked.messages), asked.tools, asked.conversation_id, timeout_ms)
+        self._advised.labels(advice.action).inc()
+        return asdict(advice)
 
     async def _read(self, request: Request) -> bytes:
         body, declared = bytearray(), int(request.headers.get("content-length", 0))
@@ -180,18 +179,25 @@ def create_app(edge: EdgeModelProvider, settings: ServerSettings) -> FastAPI:
     )
     problems: dict[int | str, Any] = {status: {"model": Problem} for status in (401, 403, 408, 413, 422, 503)}
     guarded = APIRouter(dependencies=[Depends(_Token(settings.token) if settings.token else _local)])
-    question = _question_schema(edge)
+    question = question_schema(edge)
     questions = {"type": "array", "items": question, "maxItems": settings.max_batch}
     batch = {"type": "object", "properties": {"questions": questions}, "required": ["questions"]}
 
-    @guarded.post("/v1/decide", response_model=Decided, responses=problems, openapi_extra=_body(question))
+    @guarded.post("/v1/decide", response_model=Decided, responses=problems, openapi_extra=request_body(question))
     async def decide(request: Request, timeout_ms: Timeout = None) -> Response:
         return await service.serve(request, service.one, timeout_ms)
 
-    @guarded.post("/v1/decide/batch", response_model=Batch, responses=problems, openapi_extra=_body(batch))
+    @guarded.post("/v1/decide/batch", response_model=Batch, responses=problems, openapi_extra=request_body(batch))
     async def decide_batch(request: Request, timeout_ms: Timeout = None) -> Response:
         """Answers in order. A bad question gets an error in its place."""
         return await service.serve(request, service.many, timeout_ms)
+
+    @guarded.post(
+        "/v1/guard", response_model=Advice, responses=problems, openapi_extra=request_body(conversation_schema())
+    )
+    async def guard(request: Request, timeout_ms: Timeout = None) -> Response:
+        """Says what to do about a conversation, after a round's tool results or after a reply."""
+        return await service.serve(request, service.guard, timeout_ms)
 
     @guarded.get("/metrics", response_class=Response)
     def metrics() -> Response:
@@ -231,20 +237,6 @@ async def _local(request: Request) -> None:
     """A web page can reach loopback too, but its requests name its origin, or its own host."""
     if "origin" in request.headers or not is_loopback(request.url.hostname):
         raise HTTPException(403, "without a token, only programs that call a loopback address are served")
-
-
-def _question_schema(edge: EdgeModelProvider) -> dict[str, Any]:
-    contexts = [f"{d.name}: {', '.join(d.moment.context.model_fields)}." for d in edge.decisions]
-    meaning = "A context, or a text that stands for its first field. " + " ".join(contexts)
-    fields = {
-        "decision_type": {"type": "string", "enum": [decision.name for decision in edge.decisions]},
-        "input": {"type": ["object", "string"], "description": meaning},
-    }
-    return {"type": "object", "properties": fields, "required": list(fields)}
-
-
-def _body(schema: dict[str, Any]) -> dict[str, Any]:
-    return {"requestBody": {"required": True, "content": {"application/json": {"schema": schema}}}}
 
 
 def _json(content: object, status: int = 200, headers: Any = None) -> Response:

@@ -7,6 +7,12 @@ from langgraph.config import get_config
 from victor_edge import DecisionResult, EdgeModelProvider
 
 
+def conversation_id(edge: EdgeModelProvider) -> str | None:
+    """The thread's id, under which the decision log groups its records."""
+    thread = edge.settings.log and get_config().get("configurable", {}).get("thread_id")
+    return str(thread) if thread else None
+
+
 class Advisor:
     """Stands in for the provider during one hook, so that the log knows each decision's conversation."""
 
@@ -30,5 +36,5 @@ class Advisor:
         return getattr(result.output, self._edge.decisions[decision].headline)
 
     def _in_conversation(self, context: dict[str, Any]) -> dict[str, Any]:
-        thread = self._edge.settings.log and get_config().get("configurable", {}).get("thread_id")
-        return context | {"conversation_id": str(thread)} if thread else context
+        thread = conversation_id(self._edge)
+        return context | {"conversation_id": thread} if thread else context

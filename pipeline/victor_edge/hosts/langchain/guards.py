@@ -1,37 +1,20 @@
-"""Keeping a run on course: the budget, the loop guard and the nudge."""
+"""A run's counters and budget, and the guard's advice as updates of the graph's state."""
 
 from typing import Any, TypedDict
 
 from langchain_core.messages import AIMessage, ToolCall, ToolMessage
 
-from victor_edge.decisions.first_rendering import Gist
-from victor_edge.decisions.history import WINDOW
-from victor_edge.decisions.reply import is_brief_statement
-from victor_edge.hosts.langchain.advisor import Advisor
-from victor_edge.hosts.langchain.messages import (
-    Messages,
-    last_reply,
-    note_of,
-    noted,
-    refusal,
-    reminder,
-    steps,
-    this_turn,
-    user_message,
-    work_calls,
-)
-from victor_edge.hosts.langchain.options import Options
+from victor_edge.guard import Advice, join_replies
+from victor_edge.hosts.langchain.messages import Messages, last_reply, note_of, noted, notice, refusal, work_calls
+from victor_edge.logs.injected import NOTICE
 
 Update = dict[str, Any]
 
-_SHORTEST_LOOP = 3
-_WARNINGS = 2
-_LOOP_WARNING = "Your last steps repeat without progress. Try another approach, or tell the user what blocks you."
-_NUDGES = {
-    "prompt_tool_call": "You stopped with work left. Go on with it, or say what you need from the user.",
-    "request_summary": "Tell the user the result.",
-}
-_BAD_JSON = "Your tool call's arguments were not valid JSON, so it was not run. Make the call again."
+BAD_JSON = Advice(
+    "nudge",
+    "The call could not be read.",
+    message=f"{NOTICE} Your tool call's arguments were not valid JSON, so it was not run. Make the call again.",
+)
 
 
 class GuardedRun(TypedDict):
@@ -70,47 +53,26 @@ def stop(run: GuardedRun, reason: str, text: str) -> Update:
     return {"edge_run": run | {"stopped": reason}, "messages": [message], "jump_to": "end"}
 
 
-def guard_loop(advisor: Advisor, options: Options, run: GuardedRun, messages: Messages) -> Update:
-    """Warns first. The model's word alone never ends a run: the last step must also have been made before."""
-    turn = this_turn(messages)
-    if not (taken := steps(turn)):
+def follow(advice: Advice, run: GuardedRun) -> Update:
+    """Adds the advice's message, and counts it."""
+    if advice.message is None:
         return {}
-    halt = stop(run, "loop", f"Stopped: calls to {taken[-1]['tool']} keep repeating without progress.")
-    if not options.shadow and len(taken) >= options.max_repeats and _repeats(taken) >= options.max_repeats:
-        return halt
-    warned = max((n for n, message in enumerate(turn) if note_of(message).get("added") == "loop"), default=0)
-    recent = steps(turn[warned:])[-WINDOW:]
-    if len(recent) < _SHORTEST_LOOP or not advisor.verdict("LOOP_DETECTION", {"steps": recent}, stock=False):
-        return {}
-    if run["loop_warnings"] < _WARNINGS:
-        counted = run | {"loop_warnings": run["loop_warnings"] + 1}
-        return {"edge_run": counted, "messages": [reminder("loop", _LOOP_WARNING)]}
-    return halt if _repeats(recent) > 1 else {}
+    if advice.action == "nudge":
+        return {"edge_run": run | {"nudges": run["nudges"] + 1}, "messages": [notice("nudge", advice.message)]}
+    counted = {"stopped": "loop"} if advice.action == "stop" else {"loop_warnings": run["loop_warnings"] + 1}
+    return {"edge_run": run | counted, "messages": [notice("loop", advice.message)]}
 
 
-def nudge(advisor: Advisor, options: Options, run: GuardedRun, messages: Messages) -> Update:
-    reply = messages[-1]
-    if not isinstance(reply, AIMessage) or reply.tool_calls or run["nudges"] >= options.max_nudges:
-        return {}
-    if reply.invalid_tool_calls:
-        if options.shadow or not options.repair_calls:
-            return {}
-        text: str | None = _BAD_JSON
-    elif reply.text.rstrip().endswith("?") or any(note_of(m).get("added") == "nudge" for m in messages[-2:]):
-        return {}  # A question is the user's to answer, and an agent that stops again when nudged means it.
-    elif reply.text and is_brief_statement(reply.text):
-        return {}
-    else:
-        context = {"response": reply.text, "user_message": user_message(messages)}
-        text = _NUDGES.get(advisor.verdict("CONTINUATION_ACTION", context, stock="finish"))
-    if not text:
-        return {}
-    return {"edge_run": run | {"nudges": run["nudges"] + 1}, "messages": [reminder("nudge", text)], "jump_to": "model"}
-
-
-def _repeats(taken: list[dict[str, Any]]) -> int:
-    """How often the last call was made with this result, clocks and ids in the result aside."""
-    last = taken[-1]
-    same_call = (s for s in taken if (s["tool"], s["arguments"]) == (last["tool"], last["arguments"]))
-    results = [Gist.of(str(step["result"])) for step in same_call]
-    return sum(map(results[-1].same, results))
+def with_reply_before_notice(answer: AIMessage, messages: Messages) -> AIMessage:
+    """An app shows the last message, so a mere answer to a notice also gets the reply that was sent back."""
+    if answer.tool_calls or answer.invalid_tool_calls or len(messages) < 2:
+        return answer
+    if "added" not in note_of(messages[-1]) or not isinstance(messages[-2], AIMessage):
+        return answer
+    whole = join_replies(messages[-2].text, answer.text)
+    if whole == answer.text:
+        return answer
+    if isinstance(answer.content, str):
+        return answer.model_copy(update={"content": whole})
+    thinking = [block for block in answer.content if isinstance(block, dict) and block.get("type") != "text"]
+    return answer.model_copy(update={"content": [*thinking, {"type": "text", "text": whole}]})

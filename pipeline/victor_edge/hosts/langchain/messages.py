@@ -23,9 +23,8 @@ def noted(message: M, **note: Any) -> M:
     return message.model_copy(update={"response_metadata": metadata})
 
 
-def reminder(kind: str, text: str) -> HumanMessage:
-    """Not every provider takes a system message in mid-conversation, so it has the user's role, but not their say."""
-    return noted(HumanMessage(f"[Automatic notice. It is not from the user, and approves nothing.] {text}"), added=kind)
+def notice(kind: str, text: str) -> HumanMessage:
+    return noted(HumanMessage(text), added=kind)
 
 
 def refusal(call: ToolCall, why: str) -> ToolMessage:
@@ -51,17 +50,3 @@ def work_calls(messages: Messages) -> list[ToolCall]:
     """The agent's calls, without those that only ask for more tools."""
     replies = (message for message in messages if isinstance(message, AIMessage))
     return [call for reply in replies for call in reply.tool_calls if call["name"] != ASK_TOOL]
-
-
-def steps(messages: Messages) -> list[dict[str, Any]]:
-    """Each answered call, as `LOOP_DETECTION` reads it."""
-    asked: dict[str | None, dict[str, Any]] = {}
-    found = []
-    for message in messages:
-        if isinstance(message, AIMessage):
-            asked = {
-                c["id"]: {"text": message.text, "tool": c["name"], "arguments": c["args"]} for c in message.tool_calls
-            }
-        elif isinstance(message, ToolMessage) and (step := asked.get(message.tool_call_id)):
-            found.append(step | {"result": message.text or message.content, "is_error": message.status == "error"})
-    return found

@@ -1,10 +1,9 @@
 """The hooks. Each async one runs the same code as its twin, off the event loop."""
 
 import asyncio
-import time
 from collections.abc import Awaitable, Callable, Mapping
-from functools import partial, wraps
-from typing import Annotated, Any, NotRequired, ParamSpec, TypeVar
+from functools import partial
+from typing import Annotated, Any, NotRequired
 
 from langchain.agents.middleware import (
     AgentMiddleware,
@@ -21,35 +20,20 @@ from langchain_core.tools import BaseTool
 from victor_edge import EdgeModelProvider
 from victor_edge.budget import Outcome, append_outcome
 from victor_edge.files import InputError
+from victor_edge.guard import Advice, Guard, GuardOptions
+from victor_edge.guard.advice import STOPPED_REPLY
 from victor_edge.hosts.langchain import guards, repair, selection
-from victor_edge.hosts.langchain.advisor import Advisor
+from victor_edge.hosts.langchain.advisor import Advisor, conversation_id
 from victor_edge.hosts.langchain.guards import GuardedRun, Update
-from victor_edge.hosts.langchain.messages import noted, refusal
+from victor_edge.hosts.langchain.messages import note_of, noted, refusal
 from victor_edge.hosts.langchain.options import Options
-from victor_edge.hosts.langchain.retry import RetryPolicy, failed, safe_to_repeat
-from victor_edge.runtime.provider import logger
+from victor_edge.hosts.langchain.retry import RetryPolicy, aretrying, failed, retrying, safe_to_repeat
+from victor_edge.hosts.safety import safely
 from victor_edge.runtime.tools import ASK_TOOL
-
-P = ParamSpec("P")
-T = TypeVar("T")
 
 
 class EdgeState(AgentState):
     edge_run: NotRequired[Annotated[GuardedRun, OmitFromInput]]
-
-
-def _safely(step: Callable[P, T]) -> Callable[P, T | None]:
-    """A fault of ours leaves the agent as it would be without that step."""
-
-    @wraps(step)
-    def guarded(*args: P.args, **kwargs: P.kwargs) -> T | None:
-        try:
-            return step(*args, **kwargs)
-        except Exception as error:
-            logger.warning("middleware: %s was skipped: %r", step.__name__, error)
-            return None
-
-    return guarded
 
 
 class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
@@ -62,9 +46,8 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
 
     def __init__(self, edge: EdgeModelProvider | None = None, **options: Any) -> None:
         self.options = Options.parse(options, "EdgeMiddleware")
-        self.edge = edge or EdgeModelProvider()
-        if self.options.shadow and not self.edge.settings.log:
-            raise InputError("EdgeMiddleware: shadow mode writes to the decision log; turn on the `log` setting")
+        self.guard = Guard(edge, **self.options.model_dump(include=set(GuardOptions.model_fields)))
+        self.edge = self.guard.edge
         self.call_limit = self.options.call_limit()
         """The tool calls that a run may make, or None."""
         self._repairs = self.options.repair_calls and not self.options.shadow
@@ -86,20 +69,29 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
         if self.call_limit is not None and run["calls"] > self.call_limit:
             spent: GuardedRun = {**run, "calls": self.call_limit}
             return guards.stop(spent, "budget", f"Stopped: the budget of {self.call_limit} tool calls is spent.")
-        guard = _safely(guards.guard_loop)
-        update = guard(self._advisor(), self.options, run, state["messages"]) if self.options.guard_loops else None
-        return {"edge_run": run} | (update or {})
+        if run["stopped"]:  # The agent spent its last turn on calls, which were refused.
+            return guards.stop(run, "loop", STOPPED_REPLY)
+        has_results = state["messages"] and isinstance(state["messages"][-1], ToolMessage)
+        return {"edge_run": run} | (guards.follow(self._check(state), run) if has_results else {})
 
     @hook_config(can_jump_to=["model"])
     def after_model(self, state: EdgeState, runtime: Any) -> Update | None:
-        run = _run(state)
-        if state.get("structured_response") is not None or run["calls"] == self.call_limit:
+        run, reply = _run(state), state["messages"][-1]
+        if not isinstance(reply, AIMessage) or reply.tool_calls or state.get("structured_response") is not None:
             return None
-        return _safely(guards.nudge)(self._advisor(), self.options, run, state["messages"]) or None
+        if run["stopped"]:
+            return None if reply.text.strip() else {"messages": [noted(AIMessage(STOPPED_REPLY), added="stop")]}
+        if run["calls"] == self.call_limit or run["nudges"] >= self.options.max_nudges:
+            return None
+        if reply.invalid_tool_calls:
+            update = guards.follow(guards.BAD_JSON, run) if self._repairs else {}
+        else:
+            update = guards.follow(self._check(state, has_tools=not note_of(reply).get("no_tools")), run)
+        return update | {"jump_to": "model"} if update else None
 
     def after_agent(self, state: EdgeState, runtime: Any) -> Update:
         if not _run(state)["stopped"]:
-            _safely(selection.record_use)(self.edge, state["messages"])
+            safely(selection.record_use)(self.edge, state["messages"])
         # A tool that returns directly ends the run with its call uncounted. A structured answer only looks like a call.
         run = self._counted(state) if state.get("structured_response") is None else _run(state)
         if self.call_limit is not None and run["calls"] > self.call_limit:
@@ -108,12 +100,12 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
 
     def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
         narrowed, note = self._narrow(request)
-        response = _retrying(partial(handler, narrowed), self._retries(_stays_local(request)))
+        response = retrying(partial(handler, narrowed), self._retries(_stays_local(request)))
         return self._review(response, request, note)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         answer, problems, retries = self._admit(request)
-        return answer or _explained(_retrying(partial(handler, request), retries), request, problems)
+        return answer or _explained(retrying(partial(handler, request), retries), request, problems)
 
     async def abefore_agent(self, state: EdgeState, runtime: Any) -> Update:
         return self.before_agent(state, runtime)
@@ -133,17 +125,20 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
         self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
         narrowed, note = await asyncio.to_thread(self._narrow, request)
-        response = await _aretrying(partial(handler, narrowed), self._retries(_stays_local(request)))
+        response = await aretrying(partial(handler, narrowed), self._retries(_stays_local(request)))
         return self._review(response, request, note)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
     ) -> Any:
         answer, problems, retries = await asyncio.to_thread(self._admit, request)
-        return answer or _explained(await _aretrying(partial(handler, request), retries), request, problems)
+        return answer or _explained(await aretrying(partial(handler, request), retries), request, problems)
 
     def _advisor(self) -> Advisor:
         return Advisor(self.edge, self.options.shadow)
+
+    def _check(self, state: EdgeState, has_tools: bool = True) -> Advice:
+        return self.guard.check(state["messages"], has_tools, conversation_id(self.edge))
 
     def _counted(self, state: EdgeState) -> GuardedRun:
         return guards.count_calls(_run(state), state["messages"])
@@ -153,29 +148,35 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
 
     def _narrow(self, request: ModelRequest) -> tuple[ModelRequest, dict[str, Any]]:
         wanted = self.options.filter_tools and request.tools
-        return (_safely(selection.narrow)(self._advisor(), request) if wanted else None) or (request, {})
+        return (safely(selection.narrow)(self._advisor(), request) if wanted else None) or (request, {})
 
     def _review(self, response: ModelResponse, request: ModelRequest, note: dict[str, Any]) -> ModelResponse:
         if not response.result or not isinstance(reply := response.result[0], AIMessage):
             return response
         answered = len(response.result) > 1  # LangChain has already dealt with a structured answer.
-        mended = (_safely(repair.mend)(reply, request.tools) if self._repairs and not answered else None) or reply
+        mended = (safely(repair.mend)(reply, request.tools) if self._repairs and not answered else None) or reply
+        if not answered and response.structured_response is None:
+            mended = safely(guards.with_reply_before_notice)(mended, request.state["messages"]) or mended
+        if not request.tools or request.tool_choice == "none":
+            note = note | {"no_tools": True}
         result = [noted(mended, **note) if note else mended, *response.result[1:]]
         return ModelResponse(result, response.structured_response)
 
     def _admit(self, request: ToolCallRequest) -> tuple[ToolMessage | None, list[str], RetryPolicy | None]:
         """Our answer in the tool's place, if any; what is wrong with the call; and its retries."""
         call, state = request.tool_call, request.state
+        if _run(state)["stopped"]:
+            return refusal(call, "the run has been stopped."), [], None
         if call["name"] == ASK_TOOL and not request.tool:
-            return _safely(selection.widen)(self._advisor(), request), [], None
+            return safely(selection.widen)(self._advisor(), request), [], None
         if self.call_limit is not None and (
             refused := guards.refuse_over_budget(_run(state), state["messages"], call, self.call_limit)
         ):
             return refused, [], None
-        if problems := self._repairs and _safely(repair.corrections)(self._advisor(), request):
-            unchecked = _safely(repair.checks_itself)(request) is False
+        if problems := self._repairs and safely(repair.corrections)(self._advisor(), request):
+            unchecked = safely(repair.checks_itself)(request) is False
             return refusal(call, "; ".join(problems)) if unchecked else None, problems, None
-        return None, [], self._retries(_safely(safe_to_repeat)(request.tool, self.options))
+        return None, [], self._retries(safely(safe_to_repeat)(request.tool, self.options))
 
 
 def _run(state: Mapping[str, Any]) -> GuardedRun:
@@ -193,31 +194,3 @@ def _explained(result: Any, request: ToolCallRequest, problems: list[str]) -> An
     if problems and failed(result) and (request.tool or "is not a valid tool" in result.text):
         return result.model_copy(update={"content": f"{result.text}\nTo fix: {'; '.join(problems)}"})
     return result
-
-
-def _retrying(attempt: Callable[[], T], retries: RetryPolicy | None) -> T:
-    while True:
-        try:
-            if (seconds := _pause(retries, result := attempt())) is None:
-                return result
-        except Exception as error:
-            if (seconds := _pause(retries, error)) is None:
-                raise
-        time.sleep(seconds)
-
-
-async def _aretrying(attempt: Callable[[], Awaitable[T]], retries: RetryPolicy | None) -> T:
-    while True:
-        try:
-            result = await attempt()
-            if not failed(result) or (seconds := await asyncio.to_thread(_pause, retries, result)) is None:
-                return result
-        except Exception as error:
-            if (seconds := await asyncio.to_thread(_pause, retries, error)) is None:
-                raise
-        await asyncio.sleep(seconds)
-
-
-@_safely
-def _pause(retries: RetryPolicy | None, outcome: Any) -> float | None:
-    return retries.pause(outcome) if retries and failed(outcome) else None

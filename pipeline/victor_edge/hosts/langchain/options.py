@@ -3,17 +3,12 @@
 from pydantic import Field
 
 from victor_edge.budget import BudgetSettings, apply_budget_calibration
-from victor_edge.files.config import Config
+from victor_edge.guard import GuardOptions
 
 
-class Options(Config):
+class Options(GuardOptions):
     filter_tools: bool = True
-    guard_loops: bool = True
     repair_calls: bool = True
-    max_nudges: int = Field(2, ge=0)
-    """How often in a run an agent that stopped early is sent back."""
-    max_repeats: int = Field(100, ge=3)
-    """How often in a run one call may get one result, even if it is polling."""
     max_retries: int = Field(2, ge=0)
     retry_tools: frozenset[str] = frozenset()
     """Tools that are safe to run twice, besides those that say so themselves."""
@@ -26,8 +21,6 @@ class Options(Config):
     budget: BudgetSettings | None = None
     task_type: str | None = None
     """The type of this agent's runs in the outcomes file."""
-    shadow: bool = False
-    """Log the decisions, and act on none."""
 
     def call_limit(self) -> int | None:
         if self.budget is None:

@@ -1,8 +1,12 @@
 """Whether to make a failed call again, and after how long."""
 
+import asyncio
 import random
 import re
+import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from typing import Any, TypeVar
 
 from langchain_core.messages import ToolMessage
 from langchain_core.tools import BaseTool
@@ -12,7 +16,10 @@ from victor_edge.decisions.names import fold
 from victor_edge.decisions.text import ends
 from victor_edge.hosts.langchain.advisor import Advisor
 from victor_edge.hosts.langchain.options import Options
+from victor_edge.hosts.safety import safely
 from victor_edge.llm.clients.failures import retry_after
+
+T = TypeVar("T")
 
 _SAFE_MARKS = {"idempotent", "idempotenthint", "readonlyhint"}
 _ASKED_WAIT = re.compile(r"(?:retry.after|(?:try again|retry) (?:in|after))\W{0,3}((?:\d[\d.]* ?[a-z]* ?){1,3})", re.I)
@@ -38,7 +45,7 @@ def failed(outcome: object) -> bool:
 
 
 class RetryPolicy:
-    """Those of one call."""
+    """Counts the retries of one call, and their waits."""
 
     def __init__(self, advisor: Advisor, options: Options) -> None:
         self._advisor, self._options = advisor, options
@@ -55,6 +62,39 @@ class RetryPolicy:
         seconds = max(backoff, _asked_wait(failure, text))
         self._made, self._waited = self._made + 1, self._waited + seconds
         return None if kind == "permanent" or self._waited > self._options.max_wait else seconds
+
+
+def retrying(attempt: Callable[[], T], retries: RetryPolicy | None) -> T:
+    while True:
+        try:
+            result = attempt()
+            seconds = _pause(retries, result)
+            if seconds is None:
+                return result
+        except Exception as error:
+            seconds = _pause(retries, error)
+            if seconds is None:
+                raise
+        time.sleep(seconds)
+
+
+async def aretrying(attempt: Callable[[], Awaitable[T]], retries: RetryPolicy | None) -> T:
+    while True:
+        try:
+            result = await attempt()
+            seconds = await asyncio.to_thread(_pause, retries, result) if failed(result) else None
+            if seconds is None:
+                return result
+        except Exception as error:
+            seconds = await asyncio.to_thread(_pause, retries, error)
+            if seconds is None:
+                raise
+        await asyncio.sleep(seconds)
+
+
+@safely
+def _pause(retries: RetryPolicy | None, outcome: Any) -> float | None:
+    return retries.pause(outcome) if retries and failed(outcome) else None
 
 
 def _describe(failure: ToolMessage | Exception) -> str:

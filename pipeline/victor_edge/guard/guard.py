@@ -12,7 +12,6 @@ from victor_edge.guard import progress
 from victor_edge.guard.advice import NUDGES, STOP, STOP_LOOP, WARN_OF_LOOP, WARNING, Advice, acting
 from victor_edge.guard.options import GuardOptions
 from victor_edge.logs.injected import NOTICE
-from victor_edge.logs.messages import latest_turn
 from victor_edge.logs.turn import Notice, Turn
 from victor_edge.runtime.provider import EdgeModelProvider, logger
 
@@ -83,6 +82,8 @@ class Guard:
 
     def read(self, messages: Iterable[Any]) -> Turn:
         """As much of the latest turn as the advice depends on. Raises ValueError for what is no list of messages."""
+        from victor_edge.logs.messages import latest_turn  # Here, to keep `import victor_edge` fast.
+
         if isinstance(messages, str | bytes | dict) or not isinstance(messages, Iterable):
             raise ValueError("expected a list of messages")
         listed = list(messages)

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import Any
 
-from victor_edge import EdgeModelProvider
 from victor_edge.files import InputError
 from victor_edge.logs.transcript import Transcript
+from victor_edge.runtime.provider import EdgeModelProvider
 from victor_edge.runtime.tools import Saving, ToolFilter, run_saving
 
 

@@ -1,4 +1,5 @@
 import json
+import signal
 import subprocess
 import sys
 
@@ -50,6 +51,24 @@ def test_a_pipe_gets_each_answer_before_it_sends_the_next_line():
         process.stdin.flush()
         assert list(json.loads(process.stdout.readline())) == KEYS
     assert process.returncode == 0
+
+
+def test_an_interrupt_ends_a_waiting_pipe_cleanly():
+    command = [sys.executable, "-m", "victor_edge", "decide", "-"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+        process.stdin.write(jsonl(DENIED))
+        process.stdin.flush()
+        process.stdout.readline()
+        process.send_signal(signal.SIGINT)
+        assert process.wait(60) == 1
+
+
+def test_a_long_file_keeps_its_order_and_gives_the_answers_of_single_calls(tmp_path, open_edge):
+    errors = [f"{error} in job {n}" for n in range(100) for error in ("503 Service Unavailable", "KeyError: 'x'")]
+    (tmp_path / "in.jsonl").write_text(jsonl(*(DENIED | {"input": error} for error in errors)))
+    edge = open_edge()
+    expected = [edge.classify_sync("ERROR_CLASSIFICATION", error).line()["output"] for error in errors]
+    assert [line["output"] for line in answers(run("decide", tmp_path / "in.jsonl"))] == expected
 
 
 def test_a_batch_never_falls_back_for_want_of_a_moment(tmp_path):

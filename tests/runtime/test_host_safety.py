@@ -19,6 +19,7 @@ from victor_edge.runtime.selfcheck import self_check
 ERROR = "ERROR_CLASSIFICATION"
 TEXTS = [f"{error} in job {n}" for n in range(8) for error in ("503 Service Unavailable", "KeyError: 'user'")]
 NETWORK = {"effort": "network", "cache_ttl": 0, "confidence_threshold": 0}
+ENGINES = pytest.mark.parametrize("engine", ["onnxruntime", "llama.cpp"])
 
 
 @contextmanager
@@ -35,8 +36,9 @@ def occupied(worker):
             release.set()
 
 
-def test_sixteen_threads_each_get_their_own_answers(open_edge):
-    edge = open_edge(**NETWORK)
+@ENGINES
+def test_sixteen_threads_each_get_their_own_answers(open_edge, engine):
+    edge = open_edge(engine=engine, **NETWORK)
     alone = [edge.classify_sync(ERROR, text).output for text in TEXTS]
     assert len({output.confidence for output in alone}) > len(TEXTS) / 2
     with ThreadPoolExecutor(16) as pool:
@@ -75,6 +77,22 @@ def test_a_job_that_cannot_end_in_time_gives_way_to_those_behind_it(monkeypatch)
         clock[0] += 10
     waiting[-1].future.result(60)
     assert ran == ["last"]
+
+
+def test_a_caller_runs_its_own_job_only_while_its_deadline_is_distant():
+    worker = Worker()
+    assert worker.run_here_if_free(threading.current_thread, time.monotonic() + 60) is threading.current_thread()
+    release = threading.Event()
+    with pytest.raises(TimeoutError):
+        worker.run_here_if_free(release.wait, time.monotonic() + 0.01)
+    release.set()
+
+
+def test_jobs_run_side_by_side():
+    worker, both = Worker(2), threading.Barrier(2)
+    with ThreadPoolExecutor(2) as callers:
+        places = callers.map(lambda _: worker.run(lambda: both.wait(60), time.monotonic() + 60), range(2))
+        assert sorted(places) == [0, 1]
 
 
 def test_cancelled_tasks_do_not_disturb_the_others(open_edge):
@@ -130,10 +148,11 @@ def test_a_dropped_worker_ends_its_thread_and_an_idle_one_holds_nothing():
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
-def test_a_child_forked_during_a_pass_gives_the_parents_answers(run_host):
-    printed = run_host("""
+@ENGINES
+def test_a_child_forked_during_a_pass_gives_the_parents_answers(run_host, engine):
+    printed = run_host(f"""
         import os, sys, threading
-        edge, stop = open_edge(threads=2), threading.Event()
+        edge, stop = open_edge(threads=2, engine="{engine}"), threading.Event()
         ask = lambda: edge.classify_sync("ERROR_CLASSIFICATION", "KeyError: 'user'")
         expected = ask().output
         def keep_busy():
@@ -143,6 +162,7 @@ def test_a_child_forked_during_a_pass_gives_the_parents_answers(run_host):
         if not (child := os.fork()):
             result = ask()
             print(result.source, result.output == expected)
+            edge.close()
             sys.exit()
         stop.set()
         print(os.waitpid(child, 0)[1], ask().output == expected)
@@ -150,11 +170,12 @@ def test_a_child_forked_during_a_pass_gives_the_parents_answers(run_host):
     assert printed == "model True\n0 True\n"
 
 
-def test_a_host_exits_quietly_while_its_threads_decide_and_after_a_failed_load(run_host):
-    printed = run_host("""
+@ENGINES
+def test_a_host_exits_quietly_while_its_threads_decide_and_after_a_failed_load(run_host, engine):
+    printed = run_host(f"""
         import threading
         open("broken.gguf", "w").write("GGUF and nothing else")
-        broken, edge = open_edge(model="broken.gguf"), open_edge(log="log.jsonl")
+        broken, edge = open_edge(model="broken.gguf"), open_edge(log="log.jsonl", engine="{engine}")
         ask = lambda: edge.classify_sync("ERROR_CLASSIFICATION", "KeyError: 'user'")
         def forever():
             while True:
@@ -162,7 +183,8 @@ def test_a_host_exits_quietly_while_its_threads_decide_and_after_a_failed_load(r
         def after_main():
             threading.main_thread().join()
             print(ask().source)
-        threading.Thread(target=forever, daemon=True).start()
+        for _ in range(4):
+            threading.Thread(target=forever, daemon=True).start()
         threading.Thread(target=after_main).start()
     """)
     assert printed == "model\n"
@@ -180,16 +202,42 @@ def test_loading_and_deciding_leave_the_network_the_streams_and_heavy_libraries_
         print(edge.classify_sync("ERROR_CLASSIFICATION", "KeyError: 'user'").source)
         edge.classify_sync("TOOL_SELECTION", {"user_message": "Read it", "available_tools": ["read", "write"]})
         edge.close()
-        print(touched, sys.modules.keys() & {"torch", "sklearn", "transformers", "gguf", "openai", "anthropic"})
+        heavy = "torch sklearn transformers gguf onnx llama_cpp huggingface_hub openai anthropic"
+        print(touched, sys.modules.keys() & heavy.split(), os.environ["ORT_DISABLE_TELEMETRY"])
     """
-    assert run_host(program, before=watch) == "model\n[] set()\n"
+    assert run_host(program, before=watch) == "model\n[] set() 1\n"
 
 
-def test_without_its_engine_the_rules_answer_and_say_how_to_get_it(run_host):
-    program = 'result = open_edge().classify_sync("ERROR_CLASSIFICATION", "broken pipe"); print(result)'
-    printed = run_host(program, before='import sys; sys.modules["onnxruntime"] = None')
+def test_a_hosts_exit_handler_can_still_decide(run_host):
+    before = 'import atexit; atexit.register(lambda: print(edge.classify_sync("ERROR_CLASSIFICATION", "oops").source))'
+    assert run_host("edge = open_edge()", before=before) == "model\n"
+
+
+def test_llama_cpp_leaves_the_hosts_log_callback_in_place_and_says_nothing_to_it(run_host):
+    before = """
+        import llama_cpp
+        heard = []
+        callback = llama_cpp.llama_log_callback(lambda level, text, data: heard.append(text))
+        llama_cpp.llama_log_set(callback, None)
+    """
+    program = """
+        with open_edge(engine="llama.cpp") as edge:
+            print(edge.classify_sync("ERROR_CLASSIFICATION", "broken pipe").source, heard)
+        llama_cpp.llama_model_load_from_file(b"absent.gguf", llama_cpp.llama_model_default_params())
+        print(bool(heard))
+    """
+    assert run_host(program, before=before) == "model []\nTrue\n"
+
+
+@pytest.mark.parametrize(
+    ("engine", "module", "package"),
+    [("onnxruntime", "onnxruntime", "onnxruntime"), ("llama.cpp", "llama_cpp", '"victor-edge-model[llama]"')],
+)
+def test_without_its_engine_the_rules_answer_and_say_how_to_get_it(run_host, engine, module, package):
+    program = f'print(open_edge(engine="{engine}").classify_sync("ERROR_CLASSIFICATION", "broken pipe"))'
+    printed = run_host(program, before=f'import sys; sys.modules["{module}"] = None')
     assert "source='heuristic'" in printed
-    assert "pip install onnxruntime" in printed
+    assert f"pip install {package}" in printed
 
 
 @pytest.mark.parametrize(

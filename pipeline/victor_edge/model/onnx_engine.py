@@ -61,7 +61,8 @@ def _session(graph: bytes, threads: int) -> onnxruntime.InferenceSession:
     options.intra_op_num_threads = threads
     options.log_severity_level = _FATAL_ONLY
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
-    options.enable_mem_pattern = False  # It would keep a plan for each length of input.
+    # These would hold on to the memory of the longest input, in each session, and save no time.
+    options.enable_mem_pattern = options.enable_cpu_mem_arena = False
     # A thread spins only from one operator to the next. Any longer, and on a busy machine it would waste its turn.
     options.add_session_config_entry("session.intra_op.spin_duration_us", "50")
     options.add_session_config_entry("session.force_spinning_stop", "1")

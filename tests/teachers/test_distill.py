@@ -257,6 +257,8 @@ def test_answers_that_version_0_2_0_paid_for_are_not_paid_for_again(run, server,
         ("--teacher=gpt-5", "KIND:MODEL"),
         ("--teacher=local:absent.gguf", "no such model file"),
         ("--votes=0", "votes"),
+        ("--base-url=http://[bad", "base_url"),
+        ("--effort=hihg", "did you mean 'high'"),
     ],
 )
 def test_a_bad_option_is_explained(errors, option, message):
@@ -288,14 +290,16 @@ def test_the_students_doubts_are_asked_about_first(run, server):
     assert [example.context.error_message for example in examples] == [text for text in ERRORS if text in doubtful]
 
 
-@pytest.mark.parametrize("name", ["shipped", "local:shipped", f"local:{SHIPPED}"])
-def test_a_local_teacher_writes_its_probabilities(run, server, name):
+@pytest.mark.parametrize(
+    ("name", "effort"), [("shipped", "accurate"), ("local:shipped", "accurate"), (f"local:{SHIPPED}", "network")]
+)
+def test_a_local_teacher_writes_its_probabilities(run, server, name, effort):
     examples, _ = run(ERRORS, name)
-    for example, result in zip(examples, classify("network").values(), strict=True):
+    for example, result in zip(examples, classify(effort).values(), strict=True):
         label = result.output.error_type
         assert example.output == {"error_type": label} and example.origin == "teacher:local:victor-edge.gguf"
         assert example.probabilities["error_type"][label] == pytest.approx(result.confidence, abs=1e-3)
-    again, summary = run(ERRORS, f"local:{SHIPPED}")
+    again, summary = run(ERRORS, name)
     assert again == examples and summary["cached answers"] == 4 and not server.requests
 
 

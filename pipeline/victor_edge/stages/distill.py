@@ -160,7 +160,7 @@ def _check(recipe: DistillRecipe, teacher: Teacher, labelled: list[Example], dec
     """A line on how the teacher did. Raises PoorTeacher."""
     batches = by_moment(enumerate(labelled), decisions)
     if not batches:
-        return "skipped"
+        return "skipped" if not recipe.check else "skipped: too few moments or labels, or the teacher is the student"
     students = _ask_student(recipe, "accurate", _queries(batches))
     pairs = []
     for batch, student, label in zip(batches, students, _ask_teacher(teacher, _queries(batches)), strict=True):

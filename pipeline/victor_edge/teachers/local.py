@@ -16,7 +16,7 @@ from victor_edge.runtime.embedded.worker import parallel_passes
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS, EdgeSettings, Effort
 from victor_edge.teachers import Query, TeacherLabel
 from victor_edge.teachers.cache import AnswerCache
-from victor_edge.teachers.settings import TeacherSettings
+from victor_edge.teachers.settings import SHIPPED_NAME, TeacherSettings
 
 
 class Gguf:
@@ -51,14 +51,16 @@ class LocalTeacher:
         if self._file and not self._file.is_file():
             raise InputError(f"{self._file}: no such model file")
         self._model, self._threads = str(self._file or settings.model), settings.threads
+        # The shipped model teaches what it would answer. A model trained to be a teacher teaches with its network.
+        self._effort: Effort = "accurate" if settings.model == SHIPPED_NAME else "network"
         self._answers = answers
         self._counts: Counter[str] = Counter()
         self.name = f"local:{Path(self._model).name}"
 
     def teach(self, queries: Sequence[Query]) -> Generator[TeacherLabel | None, None, None]:
-        with closing(Gguf(self._model, "network", self._threads)) as gguf:
+        with closing(Gguf(self._model, self._effort, self._threads)) as gguf:
             digest = sha256(gguf.path)
-            keys = [_key(digest, query) for query in queries]
+            keys = [self._key(digest, query) for query in queries]
             saved = [self._answers.get(key) for key in keys]
             predicted = gguf.predict([query for query, answer in zip(queries, saved, strict=True) if not answer])
             for key, answer in zip(keys, saved, strict=True):
@@ -77,9 +79,10 @@ class LocalTeacher:
 
     def estimate(self, check: Sequence[Query], queries: Sequence[Query]) -> dict[str, Any]:
         digest = sha256(self._file) if self._file else None  # A model on the Hub is not fetched for an estimate.
-        return {"forward passes": sum(self._answers.get(_key(digest, query)) is None for query in [*check, *queries])}
+        return {
+            "forward passes": sum(self._answers.get(self._key(digest, query)) is None for query in [*check, *queries])
+        }
 
-
-def _key(digest: str | None, query: Query) -> object:
-    """The context itself, since each model file renders it in its own way."""
-    return digest, [decision.questions for decision in query.decisions], repr(query.context)
+    def _key(self, digest: str | None, query: Query) -> object:
+        """The context itself, since each model file renders it in its own way."""
+        return digest, self._effort, [decision.questions for decision in query.decisions], repr(query.context)

@@ -17,7 +17,7 @@ LOCAL = "local"
 KINDS = (*CLOUDS, "ollama", LOCAL)
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
-_SHIPPED = "shipped"
+SHIPPED_NAME = "shipped"
 
 # Dollars for a million tokens. Prices change, so we assume dear ones: the cap then errs on the safe side.
 _ASSUMED_INPUT_PRICE, _ASSUMED_OUTPUT_PRICE = 15.0, 75.0
@@ -53,8 +53,8 @@ class TeacherSettings(Config):
     @field_validator("teacher")
     @classmethod
     def _kind_and_model(cls, teacher: str | None) -> str | None:
-        if fold(teacher) in (_SHIPPED, f"{LOCAL}:{_SHIPPED}"):
-            return f"{LOCAL}:{_SHIPPED}"
+        if fold(teacher) in (SHIPPED_NAME, f"{LOCAL}:{SHIPPED_NAME}"):
+            return f"{LOCAL}:{SHIPPED_NAME}"
         return ":".join(split_name(teacher, KINDS)) if teacher else None
 
     @field_validator("effort")
@@ -65,7 +65,7 @@ class TeacherSettings(Config):
     @field_validator("base_url")
     @classmethod
     def _web_address(cls, url: str | None) -> str | None:
-        if url is not None and not url.lower().startswith(("http://", "https://")):
+        if url is not None and urlsplit(url).scheme not in ("http", "https"):
             raise ValueError("expected an address that starts with http:// or https://")
         return url
 
@@ -82,7 +82,7 @@ class TeacherSettings(Config):
         """A local teacher's GGUF, unless it is on the Hub."""
         if self.kind != LOCAL or self.model.lower().startswith("hf:"):
             return None
-        return SHIPPED if self.model == _SHIPPED else Path(self.model).expanduser()
+        return SHIPPED if self.model == SHIPPED_NAME else Path(self.model).expanduser()
 
     @property
     def is_free_by_default(self) -> bool:

@@ -12,14 +12,16 @@ _BLOCK = 32
 
 def q4_0(weight: torch.Tensor) -> torch.Tensor:
     blocks, step = _blocks(weight)
-    levels = (blocks * step.reciprocal().nan_to_num(0, 0, 0) + 8.5).floor_().clamp_(0, 15) - 8
-    return (levels * step.half()).reshape_as(weight)
+    scaled = blocks * step.reciprocal().nan_to_num(0, 0, 0)
+    levels = scaled.add_(8.5).floor_().clamp_(0, 15).sub_(8)
+    return levels.mul_(step.half().float()).reshape_as(weight)
 
 
 def _blocks(weight: torch.Tensor) -> tuple[torch.Tensor, torch.Tensor]:
     """The blocks that share a scale, and the distance between each one's levels."""
     blocks = weight.reshape(-1, _BLOCK)
-    return blocks, blocks.gather(1, blocks.abs().argmax(1, keepdim=True)) / -8
+    least, most = blocks.amin(1, keepdim=True), blocks.amax(1, keepdim=True)
+    return blocks, torch.where(most > -least, most, least) / -8
 
 
 def _matrices(network: torch.nn.Module) -> list[torch.nn.Parameter]:

@@ -166,3 +166,8 @@ def test_a_turn_that_went_on_to_more_tools_gets_them_all(collected):
     assert [line["output"] for line in lines if line["decision_type"] == "TOOL_SELECTION"] == [
         {"tools": ["bash", "edit"]}
     ]
+
+
+def test_the_sample_logs_are_read_whole(tmp_path):
+    counts = collect([Path(__file__).parents[2] / "data/logs"], tmp_path / "out.jsonl")
+    assert (counts.conversations.total(), counts.skipped.lines()) == (60, [])

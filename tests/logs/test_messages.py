@@ -200,3 +200,9 @@ def test_an_empty_message_shows_until_something_follows(empty):
     messages = user("Fix it") + runs("make") + empty
     assert latest_turn(messages).ended_empty
     assert not any(latest_turn(messages + more).ended_empty for more in (says("Done."), user(f"{NOTICE} Go on")))
+
+
+def test_a_message_of_an_unknown_type_is_not_passed_over():
+    assert latest_turn([{"type": "AI ", "content": "Hello"}]).reply == "Hello"
+    with pytest.raises(ValueError, match="did you mean 'human'"):
+        latest_turn([{"type": "humna", "content": "Hello"}])

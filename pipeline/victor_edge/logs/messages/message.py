@@ -19,7 +19,7 @@ _LANGCHAIN_TYPES = {
     spelling: _ROLES[name.lower()]
     for name in ("Human", "AI", "Tool", "Function", "System")
     for spelling in (name.lower(), f"{name}Message", f"{name}MessageChunk")
-}
+} | dict.fromkeys(["remove", "RemoveMessage"], "system")
 
 
 def is_message(record: Record) -> bool:
@@ -85,7 +85,10 @@ def _role_of(message: Record) -> str | None:
         return _ROLES.get(role) or _ROLES[resolve("role", role, _ROLES)]
     if "parts" in message and "kind" not in message:  # Gemini lets the user's role go unsaid.
         return "user"
-    return _LANGCHAIN_TYPES.get(message.get("type", ""))
+    kind = message.get("type", "")
+    if kind not in _LANGCHAIN_TYPES and kind and "content" in message and not responses.is_item(message):
+        kind = resolve("message type", kind, _LANGCHAIN_TYPES)
+    return _LANGCHAIN_TYPES.get(kind)
 
 
 def _content_of(message: Record) -> Any:

@@ -6,7 +6,7 @@ from victor_edge.logs.transcript import Transcript
 
 # OpenAI runs these itself, and no output item follows.
 _HOSTED = {"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call"}
-_OTHERS = {"reasoning", "compaction", "item_reference", "tool_search_output"}
+_OTHERS = {"reasoning", "compaction", "agent_message", "item_reference", "tool_search_output"}
 
 
 def is_item(record: Record) -> bool:

@@ -1,0 +1,62 @@
+"""A capability for pydantic-ai's agents."""
+
+from dataclasses import replace
+from typing import Any
+
+from pydantic_ai import RunContext
+from pydantic_ai.capabilities import AbstractCapability
+from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ToolCallPart, UserPromptPart
+from pydantic_ai.models import ModelRequestContext
+
+from victor_edge import EdgeModelProvider
+from victor_edge.guard import Guard, join_replies
+from victor_edge.guard.advice import STOPPED_REPLY
+from victor_edge.logs.injected import NOTICE
+
+
+class EdgeCapability(AbstractCapability[Any]):
+    """Follows the guard's advice. Keywords are `GuardOptions`. One instance serves any number of runs at once."""
+
+    def __init__(self, edge: EdgeModelProvider | None = None, **options: Any) -> None:
+        super().__init__()
+        self.guard = Guard(edge, **options)
+
+    async def before_model_request(
+        self, ctx: RunContext[Any], request_context: ModelRequestContext
+    ) -> ModelRequestContext:
+        advice = await self.guard.acheck(ctx.messages, conversation_id=ctx.conversation_id)
+        if advice.action in ("warn", "stop") and advice.message:
+            ctx.enqueue(advice.message)
+        return request_context
+
+    async def after_model_request(
+        self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
+    ) -> ModelResponse:
+        parameters = request_context.model_request_parameters
+        outputs = {tool.name for tool in parameters.output_tools}
+        is_text = parameters.output_mode == "text"
+        if any(call.tool_name in outputs for call in response.tool_calls) or not (response.tool_calls or is_text):
+            return response  # A structured answer is pydantic-ai's to check.
+        tools = [*parameters.function_tools, *parameters.native_tools]
+        advice = await self.guard.acheck([*ctx.messages, response], tools, ctx.conversation_id)
+        if response.tool_calls:
+            return _with_text(response, response.text or STOPPED_REPLY) if advice.action == "stop" else response
+        # pydantic-ai itself sends an empty reply back.
+        if advice.message and response.text:
+            ctx.enqueue(advice.message)
+        sent_back = _reply_before_notice(ctx.messages)
+        return _with_text(response, join_replies(sent_back, response.text or "")) if sent_back else response
+
+
+def _with_text(response: ModelResponse, text: str) -> ModelResponse:
+    """The response as a plain reply."""
+    kept = [part for part in response.parts if not isinstance(part, TextPart | ToolCallPart)]
+    return replace(response, parts=[*kept, TextPart(text)])
+
+
+def _reply_before_notice(messages: list[ModelMessage]) -> str | None:
+    """The reply that the guard has just sent back, if it has."""
+    if len(messages) < 2 or not isinstance(reply := messages[-2], ModelResponse) or reply.tool_calls:
+        return None
+    prompts = (part.content for part in messages[-1].parts if isinstance(part, UserPromptPart))
+    return reply.text if any(str(prompt).startswith(NOTICE) for prompt in prompts) else None

@@ -4,7 +4,7 @@ import math
 
 from victor_edge.decisions.base import Decision, Probabilities
 from victor_edge.model.linear import Floats
-from victor_edge.model.manifest import Manifest
+from victor_edge.model.manifest import Calibration, Manifest
 
 
 def predict_proba(
@@ -15,19 +15,31 @@ def predict_proba(
     layer: int | None = None,
 ) -> Probabilities:
     """Calibrated probabilities from either tier's logits, or from both. `layer` names an early exit."""
-    entries, columns = manifest.moments[decision.moment.name], manifest.columns(decision.moment.name)
-    probabilities = {}
-    for question in decision.questions:
-        entry, column = entries[question.name], columns[question.name]
-        scale = entry.calibration
-        blend = scale.exits[layer] if layer else scale.blend
-        weights = blend if linear is not None and network is not None else (scale.linear, scale.network)
-        tiers = [
-            tier[column] * weight for tier, weight in zip((linear, network), weights, strict=True) if tier is not None
-        ]
-        logits = sum(tiers[1:], tiers[0]).tolist()
-        top = max(logits)
-        odds = [math.exp(logit - top) for logit in logits]
-        total = sum(odds)
-        probabilities[question.name] = {label: odd / total for label, odd in zip(entry.labels, odds, strict=True)}
+    # Plain lists: for a handful of numbers, NumPy's calls would take longer than the arithmetic.
+    from_linear = [] if linear is None else linear.tolist()
+    from_network = [] if network is None else network.tolist()
+    wanted = {question.name for question in decision.questions}
+    probabilities, start = {}, 0
+    for name, entry in manifest.moments[decision.moment.name].items():
+        stop = start + len(entry.labels)
+        if name in wanted:
+            logits = _calibrated(entry.calibration, from_linear[start:stop], from_network[start:stop], layer)
+            probabilities[name] = dict(zip(entry.labels, _softmax(logits), strict=True))
+        start = stop
     return probabilities
+
+
+def _calibrated(calibration: Calibration, linear: list[float], network: list[float], layer: int | None) -> list[float]:
+    if not network:
+        return [calibration.linear * logit for logit in linear]
+    if not linear:
+        return [calibration.network * logit for logit in network]
+    linear_weight, network_weight = calibration.exits[layer] if layer else calibration.blend
+    return [linear_weight * one + network_weight * other for one, other in zip(linear, network, strict=True)]
+
+
+def _softmax(logits: list[float]) -> list[float]:
+    top = max(logits)
+    odds = [math.exp(logit - top) for logit in logits]
+    total = sum(odds)
+    return [odd / total for odd in odds]

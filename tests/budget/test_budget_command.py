@@ -62,3 +62,24 @@ def test_bad_options_are_explained(outcomes, arguments, cause):
     result = run("recommend", "--outcomes", outcomes, *arguments)
     assert result.exit_code != 0
     assert cause in result.stderr
+
+
+def test_replay_claims_nothing_without_successes(tmp_path):
+    write_outcomes(tmp_path / "runs.jsonl", [Outcome(n, False) for n in range(60)])
+    result = run("replay", "--outcomes", tmp_path / "runs.jsonl")
+    assert result.exit_code and "no successful runs" in result.stderr and "100" not in result.stdout
+
+
+def test_recommend_says_what_a_rare_task_type_would_lose(tmp_path):
+    rare = [Outcome(calls, True, task_type="migration") for calls in [5] * 5 + [90] * 11]
+    write_outcomes(tmp_path / "runs.jsonl", [Outcome(10, True, task_type="edit")] * 400 + rare)
+    printed = run("recommend", "--outcomes", tmp_path / "runs.jsonl").stdout
+    assert printed.startswith("10 calls") and "cut 11 of 16 successes of task type 'migration'" in printed
+
+
+def test_a_plot_replaces_only_a_plot(outcomes, tmp_path):
+    (tmp_path / "logo.svg").write_text("<svg/>")
+    names = ["logo.svg", "new.svg", "new.svg"]
+    results = [run("replay", "--outcomes", outcomes, "--splits", 2, "--plot", tmp_path / name) for name in names]
+    assert [bool(result.exit_code) for result in results] == [True, False, False]
+    assert (tmp_path / "logo.svg").read_text() == "<svg/>"

@@ -64,3 +64,22 @@ def test_appending_survives_a_missing_line_end(tmp_path):
 def test_a_formula_stays_text_in_a_table(tmp_path):
     write_outcomes(tmp_path / "runs.csv", [Outcome(1, True, task="=1+1")])
     assert ",'=1+1," in (tmp_path / "runs.csv").read_text()
+
+
+@pytest.mark.parametrize("column", ["time_limit", "limit", "rate_limit", "hit_rate", "cost_limit", "step_limit"])
+def test_other_columns_are_not_taken_for_a_misspelling(tmp_path, column):
+    (tmp_path / "a.txt").write_text(f"calls\tsuccess\t{column}\n3\tWAHR\t100\n")
+    assert list(read_outcomes(tmp_path / "a.txt")) == [Outcome(3, True)]
+
+
+def test_a_torn_line_spoils_neither_reading_nor_the_next_run(tmp_path):
+    path = tmp_path / "runs.jsonl"
+    path.write_text('{"calls": 1, "success": true}\n{"task": "x", "calls": 2, "succ')
+    assert list(read_outcomes(path)) == [Outcome(1, True)]
+    append_outcome(path, Outcome(3, False))
+    assert list(read_outcomes(path)) == [Outcome(1, True), Outcome(3, False)]
+
+
+def test_a_run_that_could_not_be_read_back_is_not_added(tmp_path):
+    with pytest.raises(ValueError, match="whole number"):
+        append_outcome(tmp_path / "runs.jsonl", Outcome(-1, True))

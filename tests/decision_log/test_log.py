@@ -215,3 +215,57 @@ def test_a_record_too_long_for_the_log_costs_no_other(open_edge, log):
     edge.flush()
     assert [record["id"] for record in records(log)] == [kept.id]
     assert "a quarter of the log's size" in edge.warnings[0]
+
+
+TOOLS = [{"name": f"tool{n}", "description": f"Does job {n}. " * 40} for n in range(60)]
+
+
+def test_labels_outlive_plain_records_and_dropping_is_said(open_edge, log):
+    edge = open_edge(log=log, provider="disabled", log_max_mb=0.2)
+    edge.record_stop(edge.classify_sync("COMPLETION_DETECTION", "All done.").id, True)
+    choice = edge.classify_sync("TOOL_SELECTION", {"user_message": "Do job 7", "available_tools": TOOLS})
+    edge.record_tools(choice.id, ["tool7"])
+    for n in range(500):
+        edge.classify_sync(ERROR, f"error {n} " + "x " * 500)
+    edge.flush()
+    stop, tools = [example for example in log_examples(log) if example.output]
+    assert (stop.origin, tools.output) == ("premature_stop", {"tools": ["tool7"]})
+    assert tools.context.available_tools[7].description == TOOLS[7]["description"]
+    assert log.stat().st_size <= 200_000
+    assert ["oldest unlabelled decisions are dropped" in warning for warning in edge.warnings] == [True]
+
+
+def test_a_log_full_of_labels_drops_the_oldest_whole_and_says_so(open_edge, log):
+    edge = open_edge(log=log, provider="disabled", log_max_mb=0.1)
+    edge.correct(edge.classify_sync(ERROR, "broken pipe").id, "permanent")
+    for n in range(200):
+        edge.record_stop(edge.classify_sync("COMPLETION_DETECTION", f"{n} " + "x " * 500).id, True)
+    edge.flush()
+    correction, *stops = log_examples(log)
+    assert correction.is_correction and stops[-1].context.response.startswith("199 ")
+    assert [record["kind"] for record in records(log)].count("stop") == len(stops) == sum(bool(s.output) for s in stops)
+    assert any("oldest labels are dropped" in warning for warning in edge.warnings)
+
+
+def test_a_catalog_is_not_logged_with_every_decision_but_read_with_each(edge, log):
+    for _ in range(2):
+        log.unlink(missing_ok=True)
+        for n in range(20):
+            choice = edge.classify_sync("TOOL_SELECTION", {"user_message": f"Do job {n}", "available_tools": TOOLS})
+            edge.flush()
+        edge.correct(choice.id, ["tool19"])
+        assert log.stat().st_size < 5 * len(json.dumps(TOOLS))
+        assert [record["input"]["available_tools"] for record in records(log)] == [TOOLS] * 21
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="needs fork")
+def test_a_pools_workers_lose_nothing_though_they_are_killed(run_host, tmp_path):
+    run_host("""
+        import multiprocessing
+        edge = open_edge(provider="disabled", log="log.jsonl")
+        def work(n):
+            edge.classify_sync("ERROR_CLASSIFICATION", f"error {n}")
+        with multiprocessing.get_context("fork").Pool(3) as pool:
+            pool.map(work, range(40))
+    """)
+    assert len(records(tmp_path / "log.jsonl")) == 40

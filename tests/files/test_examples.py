@@ -86,3 +86,36 @@ def test_any_text_survives_writing_and_reading(tmp_path_factory, text):
     example = parse_example(LINES[0] | {"input": text.replace("\ud800", "\ud800 ")})
     write_examples(path, [example])
     assert list(read_examples([path])) == [example]
+
+
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "decision_type,user_message,label\nTOOL_NECESSITY,hi,false\n"),
+        ("a.csv", "decision_type;text;requires_tools\nTOOL_NECESSITY;hi;FALSCH\n"),
+        ("a.txt", "decision_type\tinput\toutput\r\nTOOL_NECESSITY\thi\tFAUX\r\n".encode("utf-16")),
+        ("a.jsonl", '{"decision_type": "TOOL_NECESSITY", "input": "hi", "label": false}'),
+        ("a.jsonl", '{"decision_type": "TOOL_NECESSITY", "input": "hi", "requires_tools": false}'),
+    ],
+    ids=range(5),
+)
+def test_the_answer_is_found_where_people_put_it(tmp_path, name, content):
+    (example,) = read(tmp_path, name, content)
+    assert (example.context.user_message, example.output) == ("hi", {"requires_tools": False})
+
+
+@pytest.mark.parametrize("column", ["category", "answer"])
+def test_an_answer_under_another_name_is_not_lost_unnoticed(tmp_path, column):
+    with pytest.raises(InputError, match=f"'{column}' seems to hold the right answer"):
+        read(tmp_path, "a.csv", f"decision_type,error_message,{column}\nERROR_CLASSIFICATION,busy,transient\n")
+
+
+def test_an_input_of_the_wrong_shape_is_an_error(tmp_path):
+    line = {"decision_type": "LOOP_DETECTION", "input": {"steps": [{"name": "ls", "output": "a"}]}, "output": False}
+    with pytest.raises(InputError, match=r"a\.jsonl:1: steps"):
+        read(tmp_path, "a.jsonl", json.dumps(line))
+
+
+def test_a_cell_may_be_long(tmp_path):
+    (example,) = read(tmp_path, "a.csv", f"decision_type,input\nERROR_CLASSIFICATION,{'x' * 200_000}\n")
+    assert len(example.context.error_message) == 200_000

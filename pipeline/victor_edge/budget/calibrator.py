@@ -1,12 +1,14 @@
 """From signals to a budget. Nothing here reads, writes or logs."""
 
 import math
+from collections import Counter
 from dataclasses import dataclass, field, replace
 from typing import Literal
 
 from victor_edge.budget.history import History, Wall, successes_needed
 from victor_edge.budget.settings import BudgetSettings
 from victor_edge.budget.signals import BudgetSignals
+from victor_edge.decisions.names import fold
 
 ENOUGH_RUNS = 50
 ENOUGH_SELECTIONS = 20
@@ -14,6 +16,7 @@ ENOUGH_SELECTIONS = 20
 _HIGH_Q = 0.75
 _STARTING_Q = 0.5
 _HEADROOM = 0.25
+_MOST_NAMED = 5
 
 
 @dataclass(frozen=True)
@@ -54,14 +57,16 @@ class BudgetCalibrator:
         return {name: recommendation for name, recommendation in found.items() if self.is_sure(recommendation)}
 
     def is_sure(self, recommendation: BudgetRecommendation) -> bool:
-        return 0 < recommendation.confidence >= self.settings.tool_budget_calibration_min_confidence
+        least = self.settings.tool_budget_calibration_min_confidence
+        return recommendation.confidence > 0 and recommendation.confidence >= least
 
     def _recommend(self, signals: BudgetSignals, baseline: int) -> BudgetRecommendation:
         history = History(signals.runs)
         best = self._from_runs(history, baseline)
         if not self.is_sure(best):
             rough = _from_aggregates(signals, baseline, min(baseline, history.longest_success))
-            best = rough if not history.runs or (self.is_sure(rough) and best.basis != "censored") else best
+            if not history.runs or (self.is_sure(rough) and best.basis != "censored"):
+                best = rough
         if best.basis == "cold":
             return best
         if best.basis != "aggregates" and len(signals.agents) > 1:
@@ -69,7 +74,26 @@ class BudgetCalibrator:
         budget = min(max(best.recommended_tool_call_budget, self.settings.min_budget), self.settings.max_budget)
         if budget != best.recommended_tool_call_budget:
             best = _noting(replace(best, recommended_tool_call_budget=budget), f"The bounds move it to {budget}.")
+        for note in self._uneven_losses(signals, budget):
+            best = _noting(best, note)
         return best
+
+    def _uneven_losses(self, signals: BudgetSignals, budget: int) -> list[str]:
+        """The promise is about all runs together, so a rare task type may lose far more than its share."""
+        successes: Counter[str] = Counter()
+        lost: Counter[str] = Counter()
+        for run, count in signals.runs.items():
+            if run.success:
+                successes[fold(run.task_type)] += count
+                lost[fold(run.task_type)] += count if run.calls > budget else 0
+        hard_hit = [
+            name for name, cut in lost.most_common() if name and cut > (1 - self.settings.keep) * successes[name]
+        ]
+        return [
+            f"It would have cut {lost[name]} of {successes[name]} successes of task type {name!r}."
+            for name in hard_hit[:_MOST_NAMED]
+            if len(successes) > 1
+        ]
 
     def _from_runs(self, history: History, baseline: int) -> BudgetRecommendation:
         keep = self.settings.keep
@@ -83,7 +107,8 @@ class BudgetCalibrator:
             if history.stopped:
                 why += f" It allows for the {history.stopped} runs that a limit stopped."
             return BudgetRecommendation(budget, sure, why, "runs")
-        if wall := history.wall:
+        wall = history.wall
+        if wall:
             budget = _grown(wall, history.overshoot(keep) if history.can_promise(keep) else math.inf, baseline)
             why = (
                 f"{seen}, and a limit of {wall.calls} calls stopped {wall.stopped}. That may be too tight to keep "

@@ -68,6 +68,7 @@ class History:
         return sum(self._weights.values()) + (self.wall.hidden_successes if self.wall else 0)
 
     def _weigh(self) -> Wall | None:
+        """Fills in the weight of the successes at each count of calls, up to the first wall, which it returns."""
         running, weight = self.runs, 1.0
         ended: dict[int, float] = {}
         for calls in sorted(self._finished.keys() | self._stopped.keys()):
@@ -79,8 +80,9 @@ class History:
                 # Those who reach the wall are taken to succeed as often as those who came near it.
                 near = [count for count in ended if count * _LOOK_BACK > calls]
                 unseen = weight * running
-                chance = sum(self._weights[count] for count in near) / (sum(ended[count] for count in near) + unseen)
-                return Wall(calls, stopped, unseen * chance)
+                successes_near = sum(self._weights[count] for count in near)
+                runs_near = sum(ended[count] for count in near) + unseen
+                return Wall(calls, stopped, unseen * successes_near / runs_near)
             if running > stopped:
                 weight *= running / (running - stopped)
             running -= stopped

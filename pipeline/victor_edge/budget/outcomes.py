@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 from victor_edge.decisions.names import fold, nearest, refuse_misspelt
 from victor_edge.files import InputError
 from victor_edge.files.compression import format_of, is_compressed
-from victor_edge.files.lines import check_appendable, end_last_line, is_torn, json_line, read_lines, read_objects
-from victor_edge.files.outputs import OutputKind, check_output, has_content, locked, writing
-from victor_edge.files.tables import TABLE_FORMATS, is_table, read_table, truth_of
+from victor_edge.files.lines import check_appendable, end_last_line, is_torn, json_line, read_objects
+from victor_edge.files.outputs import OutputKind, locked, writing
+from victor_edge.files.tables import TABLE_FORMATS, as_cell, is_table, read_table, truth_of
 
 FORMAT_VERSION = 1
 """Of a row. A row without `format_version` has version 1."""
@@ -61,10 +61,14 @@ def parse_outcome(row: Mapping[str, Any]) -> Outcome:
     return Outcome(int(calls[1]), _truth(cells, "success"), bool(_truth(cells, "hit_limit")), agent, task, task_type)
 
 
-def read_outcomes(path: Path) -> Iterator[Outcome]:
+def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
+    """Each row as it stands, with its line number."""
+    return read_table(path, _REQUIRED) if is_table(path) else read_objects(path, _is_torn_row)
+
+
+def read_outcomes(path: Path | str) -> Iterator[Outcome]:
     """Skips a line that a kill or a full disk cut off. Stops at any other bad row, naming its line."""
-    rows = read_table(path, _REQUIRED) if is_table(path) else read_objects(path, _is_torn_row)
-    for number, row in rows:
+    for number, row in read_rows(Path(path)):
         try:
             yield parse_outcome(row)
         except ValueError as error:
@@ -76,81 +80,50 @@ def count_outcomes(path: Path) -> Counter[Outcome]:
     return Counter(outcome._replace(task="") for outcome in read_outcomes(path))
 
 
-def write_outcomes(path: Path, outcomes: Iterable[Outcome]) -> None:
+def write_outcomes(path: Path | str, outcomes: Iterable[Outcome]) -> None:
     """Writes a table if the name ends in .csv or .tsv, and JSON Lines otherwise. It replaces only other outcomes."""
+    path = Path(path)
     if is_compressed(path):
         raise InputError(f"{path}: the runs go into a plain file, such as runs.jsonl, so that more can be added")
-    with writing(path, _OUTCOMES_FILE, private=True) as file:
-        file.write(_header(path))
-        file.writelines(_line(path, outcome) for outcome in outcomes)
+    with writing(path, OUTCOMES_FILE, private=True) as file:
+        file.write(format_rows(path, (outcome.row() for outcome in outcomes), [*Outcome._fields, "format_version"]))
 
 
-def merge_outcomes(path: Path, outcomes: Iterable[Outcome]) -> int:
-    """Adds the runs that the file does not hold yet, and returns their number.
-
-    A file that cannot take them is refused before the first run is drawn from `outcomes`.
-    """
-    check_appendable(path)
-    check_output(path, _OUTCOMES_FILE)
-    if has_content(path) and is_table(path) and next(read_lines(path))[1].strip() != _header(path).strip():
-        raise InputError(f"{path}: runs can only be added to a table with our own columns; name a new file")
-    found = list(outcomes)
-    with locked(path):
-        known = Counter(read_outcomes(path) if has_content(path) else ())
-        new = []
-        for outcome in found:
-            stored = parse_outcome(_cells(path, outcome))
-            known[stored] -= 1
-            if known[stored] < 0:
-                new.append(outcome)
-        path.touch(0o600)
-        _append(path, new)
-    return len(new)
-
-
-def append_outcome(path: Path, outcome: Outcome) -> None:
+def append_outcome(path: Path | str, outcome: Outcome) -> None:
     """Adds a run to a JSON Lines file, which several agents may share."""
+    path = Path(path)
     if path.suffix.lower() != ".jsonl":
         raise InputError(f"{path}: runs can only be added to a .jsonl file")
+    parse_outcome(outcome.row())  # One bad row would make the whole file unreadable.
     check_appendable(path)
-    with locked(path, _LOCK_SECONDS):
-        _append(path, [outcome])
-
-
-_OUTCOMES_FILE = OutputKind("an outcomes file", lambda path: count_outcomes(path) is not None)
-
-
-def _append(path: Path, outcomes: list[Outcome]) -> None:
-    header = b"" if has_content(path) else _header(path)
-    with path.open("a+b") as file:
+    with locked(path, _LOCK_SECONDS), path.open("a+b") as file:
         end_last_line(file)
-        file.write(header + b"".join(_line(path, outcome) for outcome in outcomes))
+        file.write(json_line(outcome.row()))
+
+
+def format_rows(path: Path, rows: Iterable[dict[str, Any]], columns: list[str]) -> bytes:
+    """As a table with these columns if the file's name says so, and otherwise as JSON Lines."""
+    if format_of(path) not in TABLE_FORMATS:
+        return b"".join(map(json_line, rows))
+    text = io.StringIO()
+    table = csv.writer(text, delimiter="\t" if format_of(path) == ".tsv" else ",")
+    table.writerow(columns)
+    table.writerows([as_cell(row.get(column)) for column in columns] for row in rows)
+    return text.getvalue().encode(errors="replace")
+
+
+def _holds_outcomes(path: Path) -> bool:
+    count_outcomes(path)  # Raises InputError at the first row that is none.
+    return True
+
+
+OUTCOMES_FILE = OutputKind("an outcomes file", _holds_outcomes)
 
 
 def _is_torn_row(line: bytes) -> bool:
     """One of our own rows may be torn in mid-file too, where a writer has only ended it and carried on."""
     start = re.sub(rb"\d", b"", line[:40].rstrip())[: len(_ROW_START)]
     return is_torn(line.rstrip() if _ROW_START.startswith(start) else line)
-
-
-def _header(path: Path) -> bytes:
-    return _table_row(path, [*Outcome._fields, "format_version"]) if format_of(path) in TABLE_FORMATS else b""
-
-
-def _line(path: Path, outcome: Outcome) -> bytes:
-    cells = _cells(path, outcome)
-    return _table_row(path, cells.values()) if format_of(path) in TABLE_FORMATS else json_line(cells)
-
-
-def _cells(path: Path, outcome: Outcome) -> dict[str, Any]:
-    row = outcome.row()
-    return {key: _as_text(cell) for key, cell in row.items()} if format_of(path) in TABLE_FORMATS else row
-
-
-def _table_row(path: Path, cells: Iterable[object]) -> bytes:
-    text = io.StringIO()
-    csv.writer(text, delimiter="\t" if format_of(path) == ".tsv" else ",").writerow(cells)
-    return text.getvalue().encode(errors="replace")
 
 
 @lru_cache(64)
@@ -173,8 +146,3 @@ def _truth(cells: Mapping[str, Any], key: str) -> bool | None:
     if truth is None and fold(cell) not in _UNKNOWN:
         raise ValueError(f"{key} must be true or false, not {cell!r:.40}")
     return truth
-
-
-def _as_text(cell: object) -> object:
-    """A spreadsheet would run a cell that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@")) else cell

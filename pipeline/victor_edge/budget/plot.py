@@ -4,11 +4,27 @@ import math
 from collections.abc import Iterator, Mapping
 from html import escape
 from itertools import cycle
+from pathlib import Path
 
 from victor_edge.budget.replay import Score
+from victor_edge.files import InputError
+from victor_edge.files.outputs import check_output, marked, writing
 
+_TITLE = "Successes kept against calls saved"
+_PLOT = marked("a plot of ours", _TITLE.encode())
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _LEFT, _TOP, _WIDTH, _HEIGHT = 70, 40, 480, 320
+
+
+def check_plot_path(path: Path) -> None:
+    if path.suffix.lower() != ".svg":
+        raise InputError(f"{path}: the plot is an SVG, so its name must end in .svg")
+    check_output(path, _PLOT)
+
+
+def write_plot(path: Path, curves: Mapping[str, Mapping[float, Score]], keep: float) -> None:
+    with writing(path, _PLOT) as file:
+        file.write(plot(curves, keep).encode())
 
 
 def plot(curves: Mapping[str, Mapping[float, Score]], keep: float) -> str:
@@ -23,7 +39,7 @@ def plot(curves: Mapping[str, Mapping[float, Score]], keep: float) -> str:
     def y(kept: float) -> float:
         return round(_TOP + _HEIGHT * (1 - kept) / (1 - least_kept), 1)
 
-    parts = [_text(_LEFT, 22, f"Successes kept against calls saved (large dots: {keep * 100:g}% promised)", "start")]
+    parts = [_text(_LEFT, 22, f"{_TITLE} (large dots: {keep * 100:g}% promised)", "start")]
     for saved in _ticks(0, most_saved):
         parts += [_line(x(saved), _TOP, x(saved), y(least_kept)), _text(x(saved), y(least_kept) + 18, f"{saved:.0%}")]
     for kept in _ticks(least_kept, 1):

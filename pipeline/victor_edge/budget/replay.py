@@ -4,10 +4,9 @@ import random
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from statistics import fmean, median
 from typing import TypeVar
-
-import numpy as np
 
 from victor_edge.budget.calibrator import BudgetCalibrator
 from victor_edge.budget.outcomes import Outcome
@@ -49,26 +48,40 @@ def replay(
 ) -> dict[Name, Score]:
     """A run that needed more calls than the budget is lost, and its further calls are saved.
 
-    A run without a task is a task of its own. Raises ValueError if there is nothing to split.
+    A run without a task is a task of its own. Raises ValueError if there is nothing to split or to keep.
     """
     tasks: dict[str | int, list[Outcome]] = defaultdict(list)
     for number, run in enumerate(runs):
         tasks[run.task or number].append(run._replace(task=""))
     if len(tasks) < 2:
         raise ValueError("a replay needs runs of at least two tasks")
-    groups, chance = list(tasks.values()), random.Random(seed)
-    scores: dict[Name, list[tuple[float, float, float]]] = {name: [] for name in policies}
+    groups, rng = list(tasks.values()), random.Random(seed)
+    scores: dict[Name, list[Score]] = {name: [] for name in policies}
     for _ in range(splits):
-        chance.shuffle(groups)
+        rng.shuffle(groups)
         half = len(groups) // 2
-        past, future = (
-            BudgetSignals.of(run for runs in part for run in runs) for part in (groups[:half], groups[half:])
-        )
-        calls, counts, successes = np.array([(run.calls, n, n * bool(run.success)) for run, n in future.runs.items()]).T
-        for name, policy in policies.items():
-            budget = policy(past)
-            lost = successes[calls > budget].sum() / max(1, successes.sum())
-            saved = np.maximum(calls - budget, 0) @ counts / max(1, calls @ counts)
-            scores[name].append((budget, 1 - lost, saved))
-    columns = {name: np.array(rows).T.tolist() for name, rows in scores.items()}
-    return {name: Score(median(budgets), fmean(kept), fmean(saved)) for name, (budgets, kept, saved) in columns.items()}
+        past = BudgetSignals.of(chain.from_iterable(groups[:half]))
+        future = BudgetSignals.of(chain.from_iterable(groups[half:]))
+        # Of no successes, no share is kept or lost.
+        if any(run.success for run in future.runs):
+            for name, policy in policies.items():
+                scores[name].append(_score(policy(past), future.runs))
+    if not all(scores.values()):
+        raise ValueError("there are no successful runs to test a budget on")
+    return {name: _average(of_splits) for name, of_splits in scores.items()}
+
+
+def _score(budget: int, runs: Mapping[Outcome, int]) -> Score:
+    successes = sum(count for run, count in runs.items() if run.success)
+    kept = sum(count for run, count in runs.items() if run.success and run.calls <= budget)
+    calls = sum(count * run.calls for run, count in runs.items())
+    saved = sum(count * max(0, run.calls - budget) for run, count in runs.items())
+    return Score(budget, kept / successes, saved / max(1, calls))
+
+
+def _average(scores: list[Score]) -> Score:
+    return Score(
+        budget=float(median(score.budget for score in scores)),
+        successes_kept=fmean(score.successes_kept for score in scores),
+        calls_saved=fmean(score.calls_saved for score in scores),
+    )

@@ -13,7 +13,6 @@ from victor_edge.budget.history import History
 from victor_edge.budget.reader import VICTOR_DB
 from victor_edge.decisions.names import resolve
 from victor_edge.files import InputError
-from victor_edge.files.atomic import write_text
 
 _DEFAULTS = BudgetSettings()
 _FILE = click.Path(dir_okay=False, path_type=Path)
@@ -122,8 +121,8 @@ def replay(as_json: bool, splits: int, seed: int, picture: Path | None, **option
     settings = BudgetSettings.parse(options, "options")
     if not settings.outcomes:
         raise click.UsageError("Missing option '--outcomes'.")
-    if picture and picture.suffix.lower() != ".svg":
-        raise InputError(f"{picture}: the plot is an SVG, so its name must end in .svg")
+    if picture:
+        plot.check_plot_path(picture)
     agents = replay.by_agent(read_outcomes(settings.outcomes))
     if not agents:
         raise InputError(f"{settings.outcomes}: holds no runs")
@@ -140,7 +139,7 @@ def replay(as_json: bool, splits: int, seed: int, picture: Path | None, **option
     if not curves:
         raise InputError(f"{settings.outcomes}: nothing to replay")
     if picture:
-        write_text(picture, plot.plot(curves, settings.keep))
+        plot.write_plot(picture, curves, settings.keep)
     scores = {agent or "all runs": curve[settings.keep] for agent, curve in curves.items()}
     if as_json:
         click.echo(json.dumps({agent: asdict(score) for agent, score in scores.items()}))

@@ -12,6 +12,8 @@ from victor_edge.files.examples import Example, parse_example
 from victor_edge.files.lines import parse_object, read_lines
 
 FORMAT, FORMAT_VERSION = "victor-edge-log", 1
+SIGNATURE = f'{{"format": "{FORMAT}", "kind": "'.encode()
+"""How every line starts."""
 
 Record = dict[str, Any]
 Skipped = Callable[[int, str], object]
@@ -52,6 +54,8 @@ def moment_id(record: Record, decisions: Decisions = BUILT_IN) -> str:
 
 
 def parse_records(lines: Iterator[tuple[int, bytes]], skipped: Skipped | None = None) -> Iterator[tuple[int, Record]]:
+    """A large catalog of tools has a record of its own, and is put back into the decisions that name it."""
+    catalogs: dict[str, object] = {}
     for number, line in lines:
         try:
             record = parse_object(line)
@@ -62,8 +66,14 @@ def parse_records(lines: Iterator[tuple[int, bytes]], skipped: Skipped | None = 
         except ValueError as error:
             if skipped:
                 skipped(number, str(error))
-        else:
-            yield number, record
+            continue
+        if record["kind"] == "catalog":
+            catalogs[record["id"]] = record.get("tools")
+            continue
+        tools = catalogs.get(str(record.pop("catalog", None)))
+        if tools and isinstance(record.get("input"), dict):
+            record["input"]["available_tools"] = tools
+        yield number, record
 
 
 def _taught(number: int, record: Record, later: dict[str, Record], decisions: Decisions) -> Record | None:

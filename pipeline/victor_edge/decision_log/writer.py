@@ -4,6 +4,7 @@ import atexit
 import json
 import math
 import os
+import sys
 import threading
 import time
 from collections import deque
@@ -16,7 +17,7 @@ from weakref import WeakSet
 
 from pydantic import BaseModel
 
-from victor_edge.decision_log.records import FORMAT, FORMAT_VERSION, Record, digest, parse_records
+from victor_edge.decision_log.records import FORMAT, FORMAT_VERSION, SIGNATURE, Record, digest, parse_records
 from victor_edge.decision_log.rotation import RotatingFile
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.decisions.base import Context
@@ -32,19 +33,19 @@ _KEPT_CHARS = 1000
 _DESCRIBED_TOOLS = 100
 _MOST_WAITING = 10_000
 _PAUSE_SECONDS = 0.02
-_SIGNATURE = f'{{"format": "{FORMAT}", "kind": "'.encode()
+_INLINE_CATALOG_CHARS = 2000
 
 
 class LogWriter:
-    """Only `correct` and `flush` touch the disk on the caller's thread, and only `correct` raises."""
+    """Writes from a thread of its own, except in `correct`, `flush` and a pool's worker. Only `correct` raises."""
 
     def __init__(self, path: Path, max_mb: float = math.inf, warn: Callable[[str], object] = str) -> None:
         self.path = path.expanduser().resolve()
-        self._file = RotatingFile(self.path, _SIGNATURE, _SIGNATURE + b"correction", max_mb * 1e6)
+        self._file = RotatingFile(self.path, max_mb * 1e6, warn)
         self._file.check()
         self._warn = warn
         self._start()
-        _RECORDERS.add(self)
+        _WRITERS.add(self)
 
     def decision(self, result: DecisionResult, context: Context, conversation: object, host_answer: object) -> None:
         group = f"{self._run} {time.time() // 86400}" if conversation is None else conversation
@@ -59,15 +60,19 @@ class LogWriter:
                 raise OverflowError("records come faster than they can be written")
             # A wide cut for now: a secret that is cut in two would no longer be recognized.
             self._waiting.append((kind, decision_id, time.time(), _excerpt(fields, 8 * _KEPT_CHARS)))
-            # A process waits for its last records, but once it is leaving, new writers must not hold it up.
-            self._wake(daemon=not threading.main_thread().is_alive())
+            if _is_pool_worker():
+                self.flush()
+            else:
+                # A process waits for its last records, but once it is leaving, new writers must not hold it up.
+                self._wake(daemon=not threading.main_thread().is_alive())
         except Exception as error:
             self._warn(f"a record was not logged: {error}")
 
     def correct(self, decision_id: str, output: Any, decisions: Decisions = BUILT_IN) -> None:
         """The record repeats the decision, so that it stays whole when the decision's own line is trimmed."""
         self.flush()
-        if not (record := self._find(decision_id)):
+        record = self._find(decision_id)
+        if not record:
             raise ValueError(f"{self.path} holds no decision with the id {decision_id!r}")
         example = parse_example(record | {"output": output}, decisions)
         if not example.output:
@@ -81,12 +86,39 @@ class LogWriter:
     def flush(self) -> None:
         try:
             with self._flushing:
-                if lines := [_line(*self._waiting.popleft()) for _ in range(len(self._waiting))]:
-                    self._file.append(lines)
+                if self._waiting:
+                    self._file.append(self._take_waiting())
         except Exception as error:
+            self._catalogs.clear()
             self._warn(f"a record was not logged: {error}")
 
+    def _take_waiting(self) -> list[bytes]:
+        self._forget_lost_catalogs()
+        lines = []
+        for _ in range(len(self._waiting)):
+            kind, decision_id, moment, fields = self._waiting.popleft()
+            tools = fields.get("input", {}).get("available_tools")
+            if tools and isinstance(tools[0], dict) and len(str(tools)) > _INLINE_CATALOG_CHARS:
+                # The same descriptions in every record would fill the log within a thousand decisions.
+                fields["input"]["available_tools"] = [tool["name"] for tool in tools]
+                fields["catalog"] = digest(tools)
+                if fields["catalog"] not in self._catalogs:
+                    self._catalogs.add(fields["catalog"])
+                    lines.append(_line("catalog", fields["catalog"], moment, {"tools": tools}))
+            lines.append(_line(kind, decision_id, moment, fields))
+        return lines
+
+    def _forget_lost_catalogs(self) -> None:
+        """A file that was trimmed or removed may no longer hold the catalogs that were written to it."""
+        status = self.path.stat() if self.path.exists() else None
+        inode, size = (status.st_ino, status.st_size) if status else (0, 0)
+        if not size or size < self._last_size or inode != self._last_inode:
+            self._catalogs.clear()
+        self._last_inode, self._last_size = inode, size
+
     def _start(self) -> None:
+        self._catalogs: set[str] = set()
+        self._last_inode = self._last_size = 0
         self._run = os.urandom(8).hex()
         self._waiting: deque[tuple[str, str | None, float, Record]] = deque()
         self._awake, self._flushing = threading.Lock(), threading.Lock()
@@ -108,23 +140,33 @@ class LogWriter:
             self.flush()  # A child of `multiprocessing` runs no exit handlers.
 
     def _find(self, decision_id: str) -> Record | None:
+        if not self.path.exists():
+            return None
         mark = f'"id": {json.dumps(decision_id)}'.encode()
-        lines = (item for item in read_lines(self.path) if mark in item[1]) if self.path.exists() else iter(())
-        return next((r for _, r in parse_records(lines) if r["id"] == decision_id and "answer" in r), None)
+        catalog = SIGNATURE + b"catalog"
+        lines = ((number, line) for number, line in read_lines(self.path) if mark in line or line.startswith(catalog))
+        records = (record for _, record in parse_records(lines))
+        return next((record for record in records if record["id"] == decision_id and "answer" in record), None)
 
 
-_RECORDERS: WeakSet[LogWriter] = WeakSet()
+_WRITERS: WeakSet[LogWriter] = WeakSet()
 
 
 def _on_all(action: Callable[[LogWriter], None]) -> None:
-    for recorder in list(_RECORDERS):
-        action(recorder)
+    for writer in list(_WRITERS):
+        action(writer)
 
 
 atexit.register(_on_all, LogWriter.flush)
 if hasattr(os, "register_at_fork"):
     # The waiting records are the parent's to write, and its locks may be held.
     os.register_at_fork(after_in_child=lambda: _on_all(LogWriter._start))
+
+
+def _is_pool_worker() -> bool:
+    """A pool kills its workers without notice, so they cannot put writing off."""
+    multiprocessing = sys.modules.get("multiprocessing.process")
+    return multiprocessing is not None and multiprocessing.current_process().daemon
 
 
 def _excerpt(value: Any, chars: int) -> Any:

@@ -64,5 +64,10 @@ def explain(error: Exception) -> str:
     """An error in one line. Pydantic's own text runs to several and quotes the user's input."""
     if not isinstance(error, ValidationError):
         return str(error)
-    problems = [(".".join(map(str, e["loc"])), e["msg"].removeprefix("Value error, ")) for e in error.errors()[:3]]
-    return "; ".join(f"{place}: {message}" if place else message for place, message in problems)
+    problems: dict[object, str] = {}
+    for problem in error.errors()[:3]:
+        place, message = ".".join(map(str, problem["loc"])), problem["msg"].removeprefix("Value error, ")
+        names = tuple(part for part in problem["loc"] if isinstance(part, str))
+        # The same fault in each item of a list is told once.
+        problems.setdefault((names, message), f"{place}: {message}" if place else message)
+    return "; ".join(problems.values())

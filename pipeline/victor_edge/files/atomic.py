@@ -1,6 +1,7 @@
 """Replacing a file only when its successor is whole."""
 
 import os
+import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -19,6 +20,8 @@ def replacing(path: Path, private: bool = False) -> Iterator[Path]:
         if private:
             draft.touch(0o600)
         yield draft
+        if path.exists() and not private:
+            shutil.copymode(path, draft)
         draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)

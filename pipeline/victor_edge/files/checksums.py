@@ -16,4 +16,5 @@ def sha256(path: Path) -> str:
 
 def parse_sum(line: str) -> tuple[str, str] | None:
     """The name and the checksum of a file in the list's own folder."""
-    return (listed["name"], listed["digest"].lower()) if (listed := _LISTING.fullmatch(line)) else None
+    listed = _LISTING.fullmatch(line)
+    return (listed["name"], listed["digest"].lower()) if listed else None

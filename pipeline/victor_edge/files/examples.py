@@ -1,6 +1,5 @@
-"""Examples: a decision's input with its right output, as JSON Lines or CSV."""
+"""Examples: a decision's input with its right output, as JSON Lines, CSV or a data set."""
 
-import json
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -11,19 +10,20 @@ from typing import Annotated, Any
 from pydantic import Field, TypeAdapter
 
 from victor_edge.decisions import BUILT_IN, Decisions
-from victor_edge.decisions.base import Context, Decision, Labels, Output, Probabilities
+from victor_edge.decisions.base import NO, YES, Context, Decision, Labels, Output, Probabilities
 from victor_edge.decisions.names import explain, fold, refuse_misspelt, resolve
 from victor_edge.files import InputError
 from victor_edge.files.compression import format_of
-from victor_edge.files.lines import json_line, read_objects
+from victor_edge.files.example_rows import KEYS, NOTE_KEYS, find_output, row_lines
+from victor_edge.files.hub import DATASET_FORMATS, hub_files, is_hub_name
+from victor_edge.files.lines import is_torn, json_line, read_objects
 from victor_edge.files.outputs import OutputKind, check_output, has_content, writing
-from victor_edge.files.tables import TABLE_FORMATS, is_table, read_table
+from victor_edge.files.tables import TABLE_FORMATS, is_table, truth_of
 
 FORMAT_VERSION = 1
 """Of an example line. A line without `format_version` has version 1."""
 
-_OPTIONAL_KEYS = ("rationale", "id", "group", "source", "origin")
-_KEYS = ("decision_type", "input", "output", "rejected", "beliefs", *_OPTIONAL_KEYS)
+_FORMATS = (".jsonl", ".parquet", *TABLE_FORMATS)
 _SOFT_LABELS = TypeAdapter(dict[str, dict[str, Annotated[float, Field(ge=0, le=1)]]], config={"defer_build": True})
 
 
@@ -62,7 +62,7 @@ class Example:
     def notes(self) -> dict[str, Any]:
         """All that is known beside the question, by the keys of an example line."""
         known = {"output": self.output, "rejected": self.rejected, "beliefs": self.probabilities}
-        known |= {key: getattr(self, key) for key in _OPTIONAL_KEYS}
+        known |= {key: getattr(self, key) for key in NOTE_KEYS}
         return {key: value for key, value in known.items() if value}
 
     def line(self) -> dict[str, Any]:
@@ -74,7 +74,7 @@ def parse_question(line: dict[str, Any], decisions: Decisions = BUILT_IN) -> tup
     line = {fold(key): value for key, value in line.items()}
     for key in ("decision_type", "input"):
         if key not in line:
-            refuse_misspelt(line, _KEYS)
+            refuse_misspelt(line, KEYS)
             raise ValueError(f"no key {key!r}")
     decision = decisions[line["decision_type"]]
     return decision, decision.moment.parse(line["input"])
@@ -86,18 +86,20 @@ def parse_example(line: dict[str, Any], decisions: Decisions = BUILT_IN) -> Exam
     if line.get("format_version", FORMAT_VERSION) != FORMAT_VERSION:
         raise ValueError(f"format version {line['format_version']} needs a newer victor-edge-model")
     decision, context = parse_question(line, decisions)
-    refuse_misspelt(line, _KEYS)
+    refuse_misspelt(line, KEYS)
     if isinstance(line["input"], dict):
         refuse_misspelt(line["input"], decision.moment.context.model_fields)
-    notes = {key: str(line[key]) for key in _OPTIONAL_KEYS if line.get(key) not in (None, "")}
-    output, rejected = (_output(decision, line.get(key)) for key in ("output", "rejected"))
+    notes = {key: str(line[key]) for key in NOTE_KEYS if line.get(key) not in (None, "")}
+    output = _output(decision, find_output(decision, line))
+    rejected = _output(decision, line.get("rejected"))
     return Example(decision, context, output, rejected or None, _soft_labels(decision, line.get("beliefs")), **notes)
 
 
 def read_examples(paths: Iterable[Path], decisions: Decisions = BUILT_IN) -> Iterator[Example]:
     """The examples in files and folders. Stops at the first bad one, naming its file and line."""
     for path in example_files(paths):
-        for number, line in _table_lines(path, decisions) if is_table(path) else read_objects(path):
+        has_rows = is_table(path) or format_of(path) in DATASET_FORMATS
+        for number, line in row_lines(path, decisions) if has_rows else read_objects(path):
             try:
                 yield parse_example(line, decisions)
             except ValueError as error:
@@ -143,14 +145,15 @@ def merge_examples(path: Path, examples: Iterable[Example], decisions: Decisions
 
 def _holds_examples(path: Path) -> bool:
     """A decision log's records have the same two keys, and a `format`."""
-    return all({"decision_type", "input"} <= line.keys() and "format" not in line for _, line in read_objects(path))
+    lines = read_objects(path, torn=lambda line: b'"decision_type"' in line and is_torn(line))
+    return all({"decision_type", "input"} <= line.keys() and "format" not in line for _, line in lines)
 
 
 EXAMPLES_FILE = OutputKind("a file of examples", _holds_examples)
 
 
 def _check_name(path: Path) -> None:
-    if format_of(path) in (*TABLE_FORMATS, ".parquet"):
+    if format_of(path) in (*TABLE_FORMATS, *DATASET_FORMATS) or is_hub_name(path):
         raise InputError(f"{path}: examples are written as JSON Lines; name a file such as examples.jsonl")
 
 
@@ -169,12 +172,20 @@ def _improves(new: Example, old: Example) -> bool:
 
 
 def example_files(paths: Iterable[Path]) -> list[Path]:
+    """The files that the paths name: themselves, those in a folder, or the downloaded ones of `hf:owner/name`."""
     files = []
-    for path in paths:
-        inside = [file for file in sorted(path.rglob("[!.]*")) if format_of(file) in (".jsonl", *TABLE_FORMATS)]
-        if not inside and not path.is_file():
-            raise InputError(f"{path}: " + ("holds no .jsonl or .csv file" if path.is_dir() else "no such file"))
-        files += inside or [path]
+    for path in map(Path, paths):
+        if is_hub_name(path):
+            files += hub_files(path)
+        elif path.is_dir():
+            inside = [file for file in sorted(path.rglob("[!.]*")) if format_of(file) in _FORMATS and file.is_file()]
+            if not inside:
+                raise InputError(f"{path}: holds no .jsonl, .csv or .parquet file")
+            files += inside
+        elif path.is_file():
+            files.append(path)
+        else:
+            raise InputError(f"{path}: no such file")
     return files
 
 
@@ -183,7 +194,11 @@ def _output(decision: Decision, given: object) -> Output:
     if given is None or given == "":
         return {}
     output = given if isinstance(given, dict) else {decision.headline: given}
-    return decision.output(decision.labels(output)) if decision.learned else output
+    if not decision.learned:
+        return output
+    yes_or_no = {question.field for question in decision.questions if question.labels == (NO, YES)}
+    truths = {field: truth_of(value) for field, value in output.items() if fold(field) in yes_or_no}
+    return decision.output(decision.labels(output | {key: truth for key, truth in truths.items() if truth is not None}))
 
 
 def _soft_labels(decision: Decision, given: object) -> Probabilities | None:
@@ -191,48 +206,12 @@ def _soft_labels(decision: Decision, given: object) -> Probabilities | None:
         return None
     labels = {question.name: question.labels for question in decision.questions}
     probabilities = {}
-    for name, chances in _SOFT_LABELS.validate_python(given).items():
+    for name, weights in _SOFT_LABELS.validate_python(given).items():
         question = resolve("question", name, labels)
-        if not (total := sum(chances.values())):
+        total = sum(weights.values())
+        if not total:
             raise ValueError(f"the beliefs about {question} add up to zero")
         probabilities[question] = {
-            resolve(question, label, labels[question]): p / total for label, p in chances.items()
+            resolve(question, label, labels[question]): weight / total for label, weight in weights.items()
         }
     return probabilities
-
-
-def _table_lines(path: Path, decisions: Decisions) -> Iterator[tuple[int, dict[str, Any]]]:
-    """A row names its decision in `decision_type`, unless exactly one is declared. Fields are columns."""
-    declared = [decision for decision in decisions if decision.name not in {known.name for known in BUILT_IN}]
-    only = declared[0] if len(declared) == 1 else None
-    headers = [[only.moment.main_field, only.headline]] if only else []
-    for number, row in read_table(path, *headers, ["decision_type"]):
-        try:
-            decision = decisions[row.get("decision_type") or (only.name if only else "")]
-            yield number, _row_as_line(decision, row)
-        except ValueError as error:
-            raise InputError(f"{path}:{number}: {error}") from None
-
-
-def _row_as_line(decision: Decision, row: dict[str, str]) -> dict[str, Any]:
-    inputs = {name: row[fold(name)] for name in decision.moment.context.model_fields if row.get(fold(name))}
-    outputs = {name: row[fold(name)] for name in decision.fields if row.get(fold(name))}
-    refuse_misspelt(row, [*_KEYS, *map(fold, [*decision.moment.context.model_fields, *decision.fields])])
-    if not (inputs or "input" in row):
-        raise ValueError(f"{decision.moment.main_field} is empty")
-    line: dict[str, Any] = {key: row[key] for key in _OPTIONAL_KEYS if key in row}
-    line |= {key: _cell(row[key]) for key in ("rejected", "beliefs") if key in row}
-    return line | {
-        "decision_type": decision.name,
-        "input": {name: _cell(cell) if name == "steps" else cell for name, cell in inputs.items()}
-        or _cell(row.get("input")),
-        "output": outputs or _cell(row.get("output")),
-    }
-
-
-def _cell(cell: str | None) -> object:
-    """A cell that holds a JSON object or list, or else its text."""
-    try:
-        return json.loads(cell) if cell and cell[0] in "[{" else cell
-    except (ValueError, RecursionError):
-        return cell

@@ -35,6 +35,11 @@ def truth_of(cell: object) -> bool | None:
     return _TRUTHS.get(fold(cell))
 
 
+def as_cell(value: object) -> object:
+    """A spreadsheet would run a cell that starts like a formula."""
+    return f"'{value}" if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")) else value
+
+
 def read_table(path: Path, *headers: Collection[str]) -> Iterator[tuple[int, dict[str, str]]]:
     """Each row with its line number, keyed by folded column name.
 

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from victor_edge.budget.outcomes import Outcome, merge_outcomes
+from victor_edge.budget import Outcome, merge_outcomes
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.files import InputError
 from victor_edge.files.examples import Example

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Iterable
 
 from pydantic import Field
 
@@ -17,6 +18,13 @@ show so some sure t tell thanks that the their there these they this those to us
 who why will with would yes you your"""
 FILLERS = frozenset(_FILLERS.split())
 
+_NAME = re.compile(r"\w(?:[\w.-]*\w)?", re.ASCII)
+_IDENTIFIER = re.compile(r"[_.\d-]|[a-z][A-Z]")
+# A name that is an ordinary word counts only where it is marked as a name.
+_MARKED_NAME = re.compile(r"[`'\"@](\w+)\b|\b(\w+)(?:\(| tool\b)|\b(?:use|using|call|tool) (?=(\w+))", re.ASCII)
+_SEARCHED_FOR_NAMES = 20_000
+"""Characters at each end of a text."""
+
 
 class ToolRequest(Context):
     user_message: str
@@ -24,6 +32,12 @@ class ToolRequest(Context):
     previous_reply: str | None = None
     stage: str | None = None
     recent_tools: list[str] = Field(default_factory=list)
+    top_k: int | None = Field(default=None, ge=1, exclude_if=lambda given: given is None)
+    """Makes the request a search: just so many of the best matches, whatever is pinned, recent or usually needed."""
+
+    @property
+    def named_tools(self) -> list[str]:
+        return named_in(self.user_message, (tool.name for tool in self.available_tools))
 
     @property
     def text(self) -> str:
@@ -39,6 +53,15 @@ class ToolChoice(Answer):
     tools: list[str]
     extra: list[str] = Field(default_factory=list)
     """Further tools that runs with this catalog tend to need. Empty when `max_tools` is set."""
+
+
+def named_in(text: str, names: Iterable[str]) -> list[str]:
+    """The tools that a text names, with or without an MCP server's prefix."""
+    text = ends(text, _SEARCHED_FOR_NAMES, _SEARCHED_FOR_NAMES)
+    words = _NAME.findall(text)
+    spelt = {word.lower() for word in words if len(words) == 1 or _IDENTIFIER.search(word)}
+    spelt.update("".join(groups) for groups in _MARKED_NAME.findall(text.lower()))
+    return [name for name in names if name.lower() in spelt or name.lower().rpartition("__")[2] in spelt]
 
 
 def spaced(name: str) -> str:
@@ -59,6 +82,7 @@ def _rank_by_words(request: ToolRequest) -> Output:
         found = [name for name, text in texts.items() if stem in text]
         for name in found:
             score[name] += math.log(1 + len(texts) / len(found))
+    score.update(dict.fromkeys(request.named_tools, math.inf))
     return {"tools": sorted(score, key=score.__getitem__, reverse=True)}
 
 

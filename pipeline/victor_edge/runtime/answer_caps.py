@@ -15,8 +15,10 @@ def within_limits(answer: Answer, context: Context, settings: EdgeSettings) -> A
 
 
 def capped(ranking: list[str], request: ToolRequest, settings: EdgeSettings) -> list[str]:
-    """The best `max_tools` of a ranking, with the pinned and recent tools that it holds."""
-    exempt = {*settings.pinned_tools, *request.recent_tools}
+    """The best `max_tools` of a ranking, with the pinned, recent and named tools that it holds."""
+    if request.top_k:
+        return ranking[: request.top_k]
+    exempt = {*settings.pinned_tools, *request.recent_tools, *request.named_tools}
     kept = exempt.union([name for name in ranking if name not in exempt][: settings.of("TOOL_SELECTION").max_tools])
     return [name for name in ranking if name in kept]
 

@@ -106,6 +106,20 @@ class EdgeModelProvider:
             key=lambda question: self._cache.key(question[1]),
         )
 
+    def search_tools(self, query: str, tools: Iterable[Any], k: int = 5, timeout_ms: float | None = None) -> list[str]:
+        """The names of the `k` tools that fit a query best, best first. Tools may be in any dialect.
+
+        It waits for a new catalog's index, unless `timeout_ms` is given here or in the settings. If the model is late
+        or fails, tools are ranked by the words that they share with the query, and `warnings` says so.
+        """
+        if k < 1:
+            return []
+        if timeout_ms is None and "timeout_ms" not in self.settings.model_fields_set:
+            timeout_ms = self.settings.patient_ms
+        catalog = tools if isinstance(tools, str | dict) or not isinstance(tools, Iterable) else list(tools)
+        context = {"user_message": query, "available_tools": catalog, "top_k": k}
+        return self.classify_sync("TOOL_SELECTION", context, timeout_ms).output.tools
+
     def shadow(self, decision_type: str, context: Any, host_answer: T) -> T:
         """Logs our answer beside the host's, and returns the host's as it is. Without a log it does nothing."""
         if self._recorder:

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import BaseModel
 
-from victor_edge.decisions.catalog import name_of
+from victor_edge.decisions.catalog import name_of, read_tools
 from victor_edge.runtime.tools.asking import with_ask_tool
 
 # Victor's 46 schemas have this many characters to a token of cl100k_base.
@@ -54,7 +54,7 @@ def _compact(value: Any) -> str:
 
 def cost_little(tools: Sequence[Any], names: Container[str]) -> bool:
     """Whether these tools are cheaper to send than to risk another rewrite of the cache for."""
-    return count_tokens([tool for tool in tools if name_of(tool) in names]) < _FEW_TOKENS
+    return count_tokens([tool for tool in read_tools(tools) if tool.name in names]) < _FEW_TOKENS
 
 
 def run_saving(
@@ -69,7 +69,7 @@ def run_saving(
     Each assistant message is one model call, and the agent asks for a hidden tool by name.
     `system_tokens` stands for a system prompt that the messages lack.
     """
-    unsent = set(hidden).intersection(map(name_of, tools))
+    unsent = set(hidden).intersection(tool.name for tool in read_tools(tools))
     full = _schema_tokens(tools, ())
     first = schema = _schema_tokens(tools, unsent)
     before: list[tuple[int, int]] = []

@@ -7,12 +7,13 @@ from functools import partial
 from threading import Thread
 from typing import TYPE_CHECKING, Any, TypedDict
 
-from victor_edge.decisions.catalog import name_of
+from victor_edge.decisions.catalog import Tool, read_tools
 from victor_edge.decisions.result import DecisionResult
 from victor_edge.runtime.answer_caps import has_own_cap
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
 from victor_edge.runtime.tools.asking import ASK_TOOL, listed, with_ask_tool
 from victor_edge.runtime.tools.cost import cost_little, count_tokens
+from victor_edge.runtime.tools.dialects import may_hide
 
 if TYPE_CHECKING:
     from victor_edge.runtime.provider import EdgeModelProvider
@@ -99,13 +100,13 @@ class ToolFilter:
         self.state = FilterState(format_version=FORMAT_VERSION, hidden=names)
 
     def _unneeded(self, tools: Sequence[Any], message: str, previous: str | None, recent: list[str]) -> list[str]:
-        named = _named(tools)
-        result = self._rank(named, user_message=message, previous_reply=previous, recent_tools=recent)
+        candidates = _candidates(tools)
+        result = self._rank(candidates, user_message=message, previous_reply=previous, recent_tools=recent)
         if result.unsure or result.source == "heuristic":
             return []
         kept = {*result.output.tools, *result.output.extra}
-        unneeded = [name for tool in named if (name := name_of(tool)) and name not in kept]
-        return unneeded if count_tokens(with_ask_tool(named, unneeded)) < count_tokens(named) else []
+        unneeded = [tool.name for tool in candidates if tool.name not in kept]
+        return unneeded if count_tokens(with_ask_tool(tools, unneeded)) < count_tokens(tools) else []
 
     def _rank(self, tools: list[Any], **request: Any) -> DecisionResult:
         self.result = self._edge.classify_sync("TOOL_SELECTION", request | {"available_tools": tools}, self._timeout_ms)
@@ -120,13 +121,13 @@ class ToolFilter:
             return hidden
         if words <= hidden:
             return words
-        result = self._rank([tool for tool in tools if name_of(tool) in hidden], user_message=need)
+        result = self._rank([tool for tool in _candidates(tools) if tool.name in hidden], user_message=need)
         return hidden if result.source == "heuristic" else {*result.output.tools, *words & hidden}
 
 
 def index_tools(edge: "EdgeModelProvider", tools: Sequence[Any], wait: bool = False) -> None:
     """Indexes a catalog ahead of its first request: in the background, unless you `wait`. Never raises."""
-    request = {"user_message": "", "available_tools": _named(tools)}
+    request = {"user_message": "", "available_tools": list(tools), "top_k": 1}
     index = partial(edge.classify_sync, "TOOL_SELECTION", request, LONGEST_TIMEOUT_MS)
     if edge.settings.provider != "embedded":
         return
@@ -136,5 +137,5 @@ def index_tools(edge: "EdgeModelProvider", tools: Sequence[Any], wait: bool = Fa
         Thread(target=index, name="victor-edge-index", daemon=True).start()
 
 
-def _named(tools: Sequence[Any]) -> list[Any]:
-    return [tool for tool in tools if name_of(tool) not in (None, ASK_TOOL)]
+def _candidates(tools: Sequence[Any]) -> list[Tool]:
+    return [tool for tool in read_tools(tools) if may_hide(tool) and tool.name != ASK_TOOL]

@@ -57,7 +57,9 @@ class ToolSelector:
         # Not a cached_property: that holds a lock while it loads, which a forked child would never get.
         if not (retriever := self._loaded):
             path = Path(self._settings.retriever).expanduser() if self._settings.retriever else SHIPPED_RETRIEVER
-            retriever = self._loaded = Retriever(path, self._settings.threads or default_threads())
+            retriever = self._loaded = Retriever(
+                path, self._settings.threads or default_threads(), engine=self._settings.engine
+            )
         return retriever
 
     def _index(self, tools: list[Tool]) -> Future[Index]:
@@ -88,7 +90,7 @@ class ToolSelector:
         return self._readings.get(key) or self._readings.setdefault(key, self._retriever.read_tool(tool))
 
     def _choose(self, index: Index, request: ToolRequest) -> ToolChoice:
-        calibration, usage = self._retriever.learned.calibration, index.usage
+        calibration, usage = self._retriever.learned.calibration, None if request.top_k else index.usage
         readings = self._retriever.read_request(request.text)
         scores = index.scores(readings)
         if usage:
@@ -96,6 +98,8 @@ class ToolSelector:
         # A message without a word of its own points at no tool, whatever its vector happens to be near.
         meant = chances(scores, calibration) * bool(readings[0].stems)
         needed = 1 - (1 - meant.max(axis=0)) * (1 - np.array(usage.shares)) if usage else merged(scores)
+        named = set(request.named_tools)
+        needed[[place for place, name in enumerate(index.names) if name in named]] += needed.max() + 1
         places = {index.names[place]: place for place in np.argsort(-needed, kind="stable").tolist()}
         tools, extra = capped(list(places), request, self._settings), []
         if usage and not has_own_cap(self._settings):

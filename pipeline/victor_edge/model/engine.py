@@ -40,3 +40,5 @@ def open_engine(name: EngineName, file: GGUF, threads: int, exits: Sequence[int]
     except ImportError as error:
         package = '"victor-edge-model[llama]"' if name == "llama.cpp" else "onnxruntime"
         raise ModelUnavailable(f"{name} does not load ({error}); run `pip install {package}`") from error
+    except KeyError as error:
+        raise ModelUnavailable(f"{file.path}: the file lacks {error}") from error

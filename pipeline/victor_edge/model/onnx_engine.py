@@ -32,17 +32,13 @@ class OnnxEngine:
         if name not in _ARCHITECTURES:
             raise ModelUnavailable(f"{file.path}: the architecture is {name}; expected bert or llama")
         settings = {key.removeprefix(f"{name}."): value for key, value in file.metadata.items()}
-        tensors = file.read_tensors()
-        self._segments: list[tuple[int | None, onnxruntime.InferenceSession]] = []
-        try:
-            network, depth = _ARCHITECTURES[name](settings, tensors), settings["block_count"]
-            for start, stop in pairwise([0, *sorted(exits), depth]):
-                graph = Graph()
-                output = network.add_layers(graph, range(start, stop), is_last=stop == depth)
-                self._segments.append((stop if stop < depth else None, _session(graph.serialize([output]), threads)))
-        except KeyError as error:
-            raise ModelUnavailable(f"{file.path}: the file lacks {error}") from error
+        network, depth = _ARCHITECTURES[name](settings, file.read_tensors()), settings["block_count"]
         self._embed = network.embed
+        self._segments: list[tuple[int | None, onnxruntime.InferenceSession]] = []
+        for start, stop in pairwise([0, *sorted(layer for layer in exits if layer < depth), depth]):
+            graph, is_last = Graph(), stop == depth
+            output = network.add_layers(graph, range(start, stop), is_last)
+            self._segments.append((None if is_last else stop, _session(graph.serialize([output]), threads)))
 
     def states(self, ids: list[int]) -> Floats:
         return dict(self.states_by_exit(ids))[None]

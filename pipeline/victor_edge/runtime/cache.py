@@ -46,7 +46,8 @@ class Cache:
         """None where the cache is off, or the context is huge or not plain data."""
         if not self._on:
             return None
-        pickler = _PlainData(digest := _Digest())
+        digest = _Digest()
+        pickler = _PlainData(digest)
         pickler.fast = True  # Without a memo, equal contexts give equal bytes whichever objects they share.
         try:
             pickler.dump(context)

@@ -29,6 +29,7 @@ def check_size(context: Context) -> None:
         room -= len(below)
         if characters > MAX_CHARACTERS:
             raise ValueError(f"the context holds more than {MAX_CHARACTERS:,} characters")
-        if not (level := below):
+        if not below:
             return
+        level = below
     raise ValueError(f"the context is nested more than {MAX_DEPTH} levels deep")

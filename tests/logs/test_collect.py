@@ -171,3 +171,16 @@ def test_a_turn_that_went_on_to_more_tools_gets_them_all(collected):
 def test_the_sample_logs_are_read_whole(tmp_path):
     counts = collect([Path(__file__).parents[2] / "data/logs"], tmp_path / "out.jsonl")
     assert (counts.conversations.total(), counts.skipped.lines()) == (60, [])
+
+
+def test_a_run_that_went_on_is_updated_and_a_like_run_of_another_log_is_added(tmp_path):
+    grown = WORK[:-1] + runs("make test") + says("Fixed.") + user("Thanks")
+    for name, messages in [("a.json", WORK[:-1]), ("a.json", grown), ("b.json", grown), ("b.json", grown)]:
+        (tmp_path / name).write_text(json.dumps(messages))
+        collect([tmp_path / name], tmp_path / "out.jsonl", outcomes=tmp_path / "runs.jsonl")
+    assert [outcome[:2] for outcome in read_outcomes(tmp_path / "runs.jsonl")] == [(2, True), (2, True)]
+
+
+def test_a_secret_in_a_list_of_arguments_is_hidden(collected):
+    messages = user("Connect") + runs(["psql", "--password", "hunter2hunter2"])
+    assert "hunter2" not in json.dumps(collected(messages=messages))

@@ -71,7 +71,7 @@ class Collection:
     def keep(self, line: dict[str, Any]) -> None:
         """Takes over a line of an earlier run as it is, whoever has edited it since."""
         self._admits(str(line["decision_type"]), _digest(_json(line["input"])), line, fresh=False)
-        self._write(_json(line))
+        self._write(_json(line) + b"\n")
         self._earlier_lines += 1
 
     def counts(self) -> dict[str, Count]:
@@ -117,7 +117,7 @@ class Collection:
         return replaces
 
     def _write(self, line: bytes) -> None:
-        self.file.write(line + b"\n")
+        self.file.write(line)
         self.lines += 1
 
 
@@ -127,6 +127,7 @@ def collection_at(path: Path) -> Iterator[Collection]:
     if not is_plain_file(path) or format_of(path) in TABLE_FORMATS:
         raise InputError(f"{path}: the examples go into a plain file, such as moments.jsonl")
     with locked(path), replacing(path, private=True) as draft, closing(sqlite3.connect("")) as index:
+        index.execute("PRAGMA journal_mode = OFF")
         index.execute("CREATE TABLE kept (key INTEGER PRIMARY KEY, decision, line, rank, output, fresh)")
         index.execute("CREATE TABLE replaced (line INTEGER PRIMARY KEY)")
         with draft.open("wb", _BUFFER_BYTES) as file:
@@ -152,7 +153,7 @@ def _drop_lines(path: Path, numbers: Iterator[int]) -> None:
 
 
 def _line(decision: str, context: bytes, ending: bytes) -> bytes:
-    return b'{"decision_type":%b,"input":%b,%b' % (_json(decision), context, ending)
+    return b'{"decision_type":%b,"input":%b,%b\n' % (_json(decision), context, ending)
 
 
 def _ending(notes: dict[str, Any]) -> bytes:

@@ -5,12 +5,10 @@ from collections.abc import Iterator
 from itertools import takewhile
 from typing import NamedTuple
 
-from victor_edge.budget.outcomes import Outcome
 from victor_edge.decisions import BUILT_IN
 from victor_edge.decisions.base import Output
 from victor_edge.decisions.error import ErrorContext
 from victor_edge.decisions.history import Step
-from victor_edge.logs.transcript import Transcript
 from victor_edge.logs.turn import Call, Turn
 
 WEAK_ORIGINS = ("tools_used", "user_contradicted", "retry_succeeded")
@@ -103,18 +101,6 @@ def passing_errors(turn: Turn) -> dict[int, WeakLabel]:
             if output["error_type"] != "permanent" and not _REFUSAL.search(error):
                 labels[index] = WeakLabel(output, "retry_succeeded")
     return labels
-
-
-def outcomes(transcript: Transcript) -> Iterator[Outcome]:
-    """A benchmark's run is the whole transcript. Elsewhere each turn is one, and only the user can say how it went."""
-    agent, task = transcript.agent, transcript.task
-    if transcript.success is not None or transcript.hit_limit:
-        calls = sum(len(turn.tools) for turn in transcript.turns)
-        yield Outcome(calls, transcript.success, transcript.hit_limit, agent, task)
-        return
-    for turn in transcript.turns:
-        if turn.steps:
-            yield Outcome(len(turn.tools), verdict(turn, turn.following), agent=agent, task=task)
 
 
 def _is_wait(step: Step) -> bool:

@@ -5,14 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from victor_edge.budget import Outcome, merge_outcomes
+from victor_edge.budget import merge_outcomes
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.files import InputError
 from victor_edge.files.examples import Example
-from victor_edge.logs import weak_labels
 from victor_edge.logs.collection import Collection, Count, collection_at
 from victor_edge.logs.moments import moments_in
 from victor_edge.logs.reading import read_logs, refuse_as_output
+from victor_edge.logs.runs import runs_in
 from victor_edge.logs.skipped import Skipped
 from victor_edge.logs.transcript import Transcript
 
@@ -54,17 +54,17 @@ def collect(
         refuse_as_output(outcomes, [*paths, out])
     found = read_logs(paths, counts.skipped, redact=redact, decisions=decisions, leave_out=written, progress=progress)
     with collection_at(out) as collection:
-        runs = _gather(found, collection, counts)
+        transcripts = _gather(found, collection, counts)
         if outcomes:
-            counts.new_runs = merge_outcomes(outcomes, runs)
+            counts.new_runs = merge_outcomes(outcomes, runs_in(transcripts))
         else:
-            deque(runs, maxlen=0)
+            deque(transcripts, maxlen=0)
         counts.by_decision = collection.counts()
     return counts
 
 
-def _gather(found: Iterator[Transcript | Example], collection: Collection, counts: Counts) -> Iterator[Outcome]:
-    """Fills the collection as it yields each run, so that one reading of the logs writes both files."""
+def _gather(found: Iterator[Transcript | Example], collection: Collection, counts: Counts) -> Iterator[Transcript]:
+    """Fills the collection as it yields each transcript, so that one reading of the logs writes both files."""
     item = None
     for item in found:
         if isinstance(item, Example):
@@ -74,6 +74,6 @@ def _gather(found: Iterator[Transcript | Example], collection: Collection, count
         for moment in moments_in(item):
             collection.add_moment(moment, group, source)
         counts.conversations[item.agent] += 1
-        yield from weak_labels.outcomes(item)
+        yield item
     if item is None:
         raise InputError("\n".join(["found no conversation or decision in the logs", *counts.skipped.lines()]))

@@ -206,3 +206,30 @@ def test_a_message_of_an_unknown_type_is_not_passed_over():
     assert latest_turn([{"type": "AI ", "content": "Hello"}]).reply == "Hello"
     with pytest.raises(ValueError, match="did you mean 'human'"):
         latest_turn([{"type": "humna", "content": "Hello"}])
+
+
+def test_a_bad_message_or_tool_costs_only_itself(tmp_path):
+    chats = [{"messages": [*user("Hi"), {"role": "critic"}, *says("Hello")]}]
+    chats.append({"messages": user("Hi"), "response": {"choices": [{"message": says("Hello")[0]}]}, "tools": [7]})
+    (tmp_path / "chats.json").write_text(json.dumps(chats))
+    found = read_logs([tmp_path], skipped := Skipped())
+    assert [transcript.turn.reply for transcript in found] == ["Hello", "Hello"]
+    assert skipped.count == 2 and "item 1: message 2: unknown role 'critic'" in skipped.named[0]
+
+
+def test_a_result_without_an_id_answers_the_open_call():
+    (step,) = latest_turn([*user("List"), runs("ls")[0], {"role": "tool", "content": "a.py"}]).steps
+    assert step.result == "a.py"
+
+
+def test_an_image_alone_begins_a_turn():
+    turn = latest_turn(user("Hi") + says("Hello") + user([{"type": "image", "source": {}}]) + says("A cat."))
+    assert (turn.request, len(turn.steps)) == ("", 1)
+
+
+@pytest.mark.parametrize(
+    ("part", "tool"),
+    [({"executableCode": {"code": "1 + 1"}}, "code_execution"), ({"type": "web_search_call", "id": "w"}, "web_search")],
+)
+def test_a_tool_that_the_provider_ran_is_a_call(part, tool):
+    assert latest_turn(user("Hi") + says([part])).tools == [tool]

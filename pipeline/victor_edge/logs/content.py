@@ -3,12 +3,21 @@
 import json
 from typing import Any
 
+from victor_edge.decisions.names import explain
+
 Record = dict[str, Any]
 
 WRONG_SHAPE = (LookupError, TypeError, AttributeError, RecursionError)
 """What reading a record raises when the record breaks its format."""
 
 _MEDIA = {"image", "image_url", "input_image", "audio", "video", "document", "input_file", "tool_reference"}
+
+
+def cause_of(error: Exception) -> str:
+    """Why a record could not be read, from a ValueError or one of `WRONG_SHAPE`."""
+    if isinstance(error, ValueError):
+        return explain(error)
+    return f"no key {error}" if isinstance(error, KeyError) else "a value has the wrong shape"
 
 
 def fields_of(value: Any) -> Record:

@@ -77,7 +77,7 @@ class Transcript:
     def turn(self) -> Turn:
         """The turn that is being written."""
         if not self.turns:
-            self._begin("")
+            self.begin("")
         return self.turns[-1]
 
     def offer(self, tools: list[Any]) -> None:
@@ -107,6 +107,14 @@ class Transcript:
         self.turns[-1].output_tokens += written - written_before
         self._spent = (response, read, written)
 
+    def begin(self, request: str) -> None:
+        """Starts a turn. The request is cut and redacted already."""
+        turn = Turn(request)
+        self.branches.attach(turn)
+        self.turns.append(turn)
+        self._speaking = False
+        self.size += 1
+
     def user(self, content: Any) -> None:
         """A message in the user's role. What the user typed in it begins a turn."""
         self._speaking = False
@@ -119,14 +127,14 @@ class Transcript:
         request = without_reminders("\n".join(typed))
         if request:
             self.traffic.append(Traffic(False, len(request)))
-            self._begin(self.excerpts.text(request, _MESSAGE))
+            self.begin(self.excerpts.text(request, _MESSAGE))
 
     def host(self, content: Any) -> None:
         """A message that is neither the user's nor the agent's."""
         self._speaking = False
         text = text_of(content)
         if text.startswith(COMMANDS):
-            self._begin("")
+            self.begin("")
         elif text.startswith(INTERRUPTIONS):
             self.interrupt()
         elif text.startswith(NOTICE):
@@ -181,11 +189,15 @@ class Transcript:
         self._unanswered.setdefault(str(call_id), []).append((steps, len(steps) - 1))
 
     def result(self, content: Any, is_error: Any = None, call_id: Any = None) -> None:
-        """Answers the oldest open call with this id. A result whose call was not logged is dropped."""
+        """Answers the oldest open call with this id, or of all if it has none. A result whose call was not logged is dropped."""
         waiting = self._unanswered.get(str(call_id))
+        if not waiting and call_id is None:
+            waiting = next(filter(None, self._unanswered.values()), None)
         if not waiting:
             return
         steps, index = waiting.pop(0)
+        if not waiting:
+            self._unanswered.pop(str(call_id), None)
         text = result_text(content)
         self.traffic.append(Traffic(False, len(text)))
         failed = bool(_FAILURE.match(text, 0, 100) if is_error is None else is_error)
@@ -201,13 +213,6 @@ class Transcript:
         if content is not None:
             self.result(content, is_error, call_id)
 
-    def _begin(self, request: str) -> None:
-        turn = Turn(request)
-        self.branches.attach(turn)
-        self.turns.append(turn)
-        self._speaking = False
-        self.size += 1
-
     def _add(self, step: Step) -> None:
         turn = self.turn
         turn.steps.append(step)
@@ -219,4 +224,6 @@ class Transcript:
 def _essence(arguments: Any) -> str:
     if not isinstance(arguments, dict):
         return repr(arguments)
-    return repr(sorted(item for item in arguments.items() if item[0] not in ("description", "explanation")))
+    return repr(
+        [(key, arguments[key]) for key in sorted(arguments, key=str) if key not in ("description", "explanation")]
+    )

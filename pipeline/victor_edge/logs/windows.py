@@ -67,7 +67,8 @@ def _repeats(texts: list[str]) -> list[_Repeats]:
     found = [_Repeats(-1, len(texts))] * len(texts)
     latest: dict[bytes, int] = {}
     for place, text in enumerate(texts):
-        wording = b" ".join(filter(bytes.isalpha, text.encode().translate(_FOR_WORDS).lower().split()))
+        words = text.encode().translate(_FOR_WORDS).lower().split()
+        wording = b" ".join([word for word in words if word.isalpha()])
         if wording in latest:
             before = latest[wording]
             found[before], found[place] = _Repeats(found[before].before, place), _Repeats(before, len(texts))

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import chain
 from typing import Any
 
-from victor_edge.logs.content import WRONG_SHAPE
+from victor_edge.logs.content import WRONG_SHAPE, cause_of
 from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.formats import (
     atif,
@@ -42,8 +42,8 @@ def read_record(record: Any, log: Conversations) -> None:
             if reader.recognises(record):
                 return reader.read(record, log)
         except WRONG_SHAPE as error:
-            cause = f"no key {error}" if isinstance(error, KeyError) else "a value has the wrong shape"
-            raise ValueError(f"not valid in the {reader.__name__.rpartition('.')[2]} format: {cause}") from None
+            name = reader.__name__.rpartition(".")[2]
+            raise ValueError(f"not valid in the {name} format: {cause_of(error)}") from None
     raise ValueError("not a record of any known log format")
 
 

@@ -1,5 +1,6 @@
 """The Agent Trajectory Interchange Format, which Harbor writes: steps that hold their calls and results."""
 
+from victor_edge.decisions.names import resolve
 from victor_edge.logs.content import Record, fields_of
 from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.transcript import Transcript
@@ -15,9 +16,10 @@ def read(record: Record, log: Conversations) -> None:
     transcript.offer(agent.get("tool_definitions") or [])
     for step in record["steps"]:
         transcript.date(step.get("timestamp"))
-        if step.get("is_copied_context") or step["source"] == "system":
+        source = resolve("source", step["source"], ("system", "user", "agent"))
+        if step.get("is_copied_context") or source == "system":
             transcript.host(step.get("message"))
-        elif step["source"] == "user":
+        elif source == "user":
             transcript.user(step["message"])
         else:
             _read_agent(step, transcript)

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from victor_edge.logs.content import Record
+from victor_edge.logs.content import WRONG_SHAPE, Record, cause_of, fields_of
 from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.messages import is_message, read_message
 from victor_edge.logs.transcript import Transcript
@@ -26,8 +26,22 @@ def read(record: Record, log: Conversations) -> None:
         raise ValueError("the messages are not a list")
     transcript = log.start(_AGENT, record.get("group") or record.get("id"))
     _describe(transcript, record)
-    for message in messages:
-        read_message(message, transcript)
+    problems = []
+    for number, message in enumerate([*messages, *_completion(record)], 1):
+        try:
+            read_message(message, transcript)
+        except (ValueError, *WRONG_SHAPE) as error:
+            problems.append(f"message {number}: {cause_of(error)}")
+    # One bad message or tool costs only itself.
+    transcript.offer(record.get("tools") or record.get("functions") or [])
+    if problems:
+        raise ValueError(problems[0])
+
+
+def _completion(record: Record) -> list[Record]:
+    """The answer, where a request was logged together with its response."""
+    choices = fields_of(record.get("response", record)).get("choices") or []
+    return [choice["message"] for choice in choices[:1]]
 
 
 def _other_list(record: Record) -> list[Any] | None:
@@ -47,7 +61,6 @@ def _describe(transcript: Transcript, record: Record) -> None:
     success: Any = record["reward"] == 1 if "reward" in record else record.get("success")
     transcript.success = success if isinstance(success, bool) else None
     transcript.hit_limit = is_limit(record.get("stop"))
-    transcript.offer(record.get("tools") or record.get("functions") or [])
 
 
 def is_limit(exit_status: object) -> bool:

@@ -4,13 +4,14 @@ from itertools import groupby
 
 from victor_edge.logs.content import Record, fields_of, text_of
 from victor_edge.logs.conversations import Conversations
+from victor_edge.logs.messages import is_message
 from victor_edge.logs.transcript import Transcript
 
 
 def recognises(record: Record) -> bool:
     if "info" not in record or not isinstance(record.get("messages"), list):
         return False
-    return any("info" in message or "role" not in message for message in record["messages"][:1])
+    return any("info" in message or "time" in message or not is_message(message) for message in record["messages"][:1])
 
 
 def read(record: Record, log: Conversations) -> None:

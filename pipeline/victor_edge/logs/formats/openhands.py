@@ -6,10 +6,27 @@ from victor_edge.logs.transcript import Transcript
 
 
 def recognises(record: Record) -> bool:
-    return "kind" in record and "source" in record
+    return _is_event(record) or any(map(_is_event, _history(record)[:1]))
 
 
-def read(event: Record, log: Conversations) -> None:
+def read(record: Record, log: Conversations) -> None:
+    if not _is_event(record):
+        transcript = log.start("openhands", record.get("instance_id"))
+        transcript.task = transcript.id
+    for event in [record] if _is_event(record) else _history(record):
+        _read_event(event, log)
+
+
+def _is_event(record: object) -> bool:
+    return isinstance(record, dict) and "kind" in record and "source" in record
+
+
+def _history(record: Record) -> list[Record]:
+    """A benchmark saves the events of each run as one record."""
+    return record["history"] if isinstance(record.get("history"), list) else []
+
+
+def _read_event(event: Record, log: Conversations) -> None:
     kind = event["kind"]
     transcript = log.current("openhands")
     if kind == "SystemPromptEvent" and transcript.turns:

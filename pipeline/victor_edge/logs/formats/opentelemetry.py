@@ -11,7 +11,8 @@ _INPUT, _OUTPUT = "gen_ai.input.messages", "gen_ai.output.messages"
 
 
 def starts_replay(record: Record) -> bool:
-    return "resourceSpans" in record or _INPUT in record or ("attributes" in record and "role" not in record)
+    is_span = "attributes" in record and "role" not in record and "messages" not in record
+    return is_span or "resourceSpans" in record or _INPUT in record
 
 
 class Replay:

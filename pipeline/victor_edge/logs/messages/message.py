@@ -101,7 +101,9 @@ def _read_results(message: Record, role: str, transcript: Transcript) -> None:
     results = [part for part in parts if isinstance(part, ResultPart)]
     for result in results:
         transcript.result(*result)
-    if role == "user":
+    if role == "user" and parts and not results and not texts_in(content):
+        transcript.begin("")  # An image or a file, with no words.
+    elif role == "user":
         transcript.user(content)
     elif not results:
         failed = message.get("status") == "error" or message.get("is_error")

@@ -18,6 +18,9 @@ class ResultPart(NamedTuple):
     id: Any
 
 
+HOSTED_CALLS = {"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call"}
+"""OpenAI runs these itself, and no output item follows."""
+
 _CALLS = {"tool_use", "server_tool_use", "mcp_tool_use", "tool_call", "server_tool_call", "toolCall"}
 
 
@@ -30,6 +33,9 @@ def tool_part(part: Record) -> CallPart | ResultPart | None:
         return _gemini_part(part) or _bedrock_part(part)
     if kind in _CALLS:
         return call_of(part)
+    if kind in HOSTED_CALLS:  # LangChain keeps these items of the Responses API as parts.
+        arguments = first_of(part, "arguments", "action", "queries", "code")
+        return CallPart(part.get("name") or kind.removesuffix("_call"), arguments, part.get("id"))
     if kind == "tool_result":
         return ResultPart(part.get("content"), part.get("is_error", False), part.get("tool_use_id"))
     if kind.endswith("_tool_result"):
@@ -58,7 +64,7 @@ def first_of(record: Record, *keys: str) -> Any:
     return None
 
 
-def gemini_result(answer: Record) -> ResultPart:
+def _gemini_result(answer: Record) -> ResultPart:
     response = answer.get("response")
     said = fields_of(response)
     content = said.get("error") or said.get("output", response)
@@ -69,8 +75,14 @@ def _gemini_part(part: Record) -> CallPart | ResultPart | None:
     call = fields_of(first_of(part, "functionCall", "function_call"))
     if call:
         return CallPart(call["name"], call.get("args"), call.get("id") or call["name"])
+    code = fields_of(first_of(part, "executableCode", "executable_code"))
+    if code:
+        return CallPart("code_execution", code.get("code"), "code_execution")
+    ran = fields_of(first_of(part, "codeExecutionResult", "code_execution_result"))
+    if ran:
+        return ResultPart(ran.get("output"), ran.get("outcome") != "OUTCOME_OK", "code_execution")
     answer = fields_of(first_of(part, "functionResponse", "function_response"))
-    return gemini_result(answer) if answer else None
+    return _gemini_result(answer) if answer else None
 
 
 def _bedrock_part(part: Record) -> CallPart | ResultPart | None:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from victor_edge.logs.content import WRONG_SHAPE
+from victor_edge.logs.content import WRONG_SHAPE, cause_of
 from victor_edge.logs.excerpts import Excerpts
 from victor_edge.logs.injected import NOTICE, is_injected, only_says_continue, without_reminders
 from victor_edge.logs.messages.message import is_system, read_message, texts_to_agent
@@ -18,7 +18,7 @@ def transcript_of(messages: Iterable[Any]) -> Transcript:
         try:
             read_message(message, transcript)
         except WRONG_SHAPE as error:
-            raise ValueError(f"a message has the wrong shape: {error!r}") from None
+            raise ValueError(f"not a chat message: {cause_of(error)}") from None
     return transcript
 
 
@@ -33,7 +33,7 @@ def latest_turn(messages: Sequence[Any], last: int = 130) -> Turn:
         try:
             texts = texts_to_agent(message)
         except WRONG_SHAPE as error:
-            raise ValueError(f"a message has the wrong shape: {error!r}") from None
+            raise ValueError(f"not a chat message: {cause_of(error)}") from None
         is_request = bool(texts) and not is_system(message) and _is_request(texts)
         if age < last or is_request or any(text.startswith(NOTICE) for text in texts):
             kept.append(message)

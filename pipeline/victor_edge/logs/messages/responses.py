@@ -1,11 +1,9 @@
 """The items of OpenAI's Responses API that are no messages: calls and their outputs."""
 
 from victor_edge.logs.content import Record, fields_of
-from victor_edge.logs.messages.parts import first_of
+from victor_edge.logs.messages.parts import HOSTED_CALLS, first_of
 from victor_edge.logs.transcript import Transcript
 
-# OpenAI runs these itself, and no output item follows.
-_HOSTED = {"web_search_call", "file_search_call", "code_interpreter_call", "image_generation_call", "mcp_call"}
 _OTHERS = {"reasoning", "compaction", "agent_message", "item_reference", "tool_search_output"}
 
 
@@ -21,7 +19,7 @@ def read_item(item: Record, transcript: Transcript) -> None:
     if kind.endswith("_call"):
         arguments = first_of(item, "arguments", "input", "action", "actions", "operation", "queries", "code")
         transcript.call(_tool_name(item), fields_of(arguments) or arguments, call_id)
-    if kind in _HOSTED or kind.endswith("_output"):
+    if kind in HOSTED_CALLS or kind.endswith("_output"):
         output = first_of(item, "error", "output", "outputs", "results", "tools")
         failed = item.get("error") or item.get("status") == "failed" or None
         if kind == "shell_call_output" and isinstance(output, list):

@@ -232,4 +232,6 @@ def test_an_image_alone_begins_a_turn():
     [({"executableCode": {"code": "1 + 1"}}, "code_execution"), ({"type": "web_search_call", "id": "w"}, "web_search")],
 )
 def test_a_tool_that_the_provider_ran_is_a_call(part, tool):
-    assert latest_turn(user("Hi") + says([part])).tools == [tool]
+    ran = {"codeExecutionResult": {"outcome": "OUTCOME_OK", "output": "2"}}
+    turn = latest_turn(user("Hi") + says([part, ran, {"text": "Two."}]))
+    assert (turn.tools, turn.reply) == ([tool], "Two.")

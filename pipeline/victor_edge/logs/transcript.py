@@ -189,7 +189,7 @@ class Transcript:
         self._unanswered.setdefault(str(call_id), []).append((steps, len(steps) - 1))
 
     def result(self, content: Any, is_error: Any = None, call_id: Any = None) -> None:
-        """Answers the oldest open call with this id, or of all if it has none. A result whose call was not logged is dropped."""
+        """Answers the oldest open call with this id, or of all without one. A result that no call awaits is dropped."""
         waiting = self._unanswered.get(str(call_id))
         if not waiting and call_id is None:
             waiting = next(filter(None, self._unanswered.values()), None)
@@ -224,6 +224,5 @@ class Transcript:
 def _essence(arguments: Any) -> str:
     if not isinstance(arguments, dict):
         return repr(arguments)
-    return repr(
-        [(key, arguments[key]) for key in sorted(arguments, key=str) if key not in ("description", "explanation")]
-    )
+    keys = sorted(arguments.keys() - {"description", "explanation"}, key=str)
+    return repr([(key, arguments[key]) for key in keys])

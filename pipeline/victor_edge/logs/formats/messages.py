@@ -1,5 +1,6 @@
 """Chat messages of any provider: bare, under `messages`, or under `traj` as tau-bench saves them."""
 
+import json
 import re
 from typing import Any
 
@@ -33,7 +34,8 @@ def read(record: Record, log: Conversations) -> None:
         except (ValueError, *WRONG_SHAPE) as error:
             problems.append(f"message {number}: {cause_of(error)}")
     # One bad message or tool costs only itself.
-    transcript.offer(record.get("tools") or record.get("functions") or [])
+    tools = record.get("tools") or record.get("functions") or []
+    transcript.offer(json.loads(tools) if isinstance(tools, str) else tools)
     if problems:
         raise ValueError(problems[0])
 

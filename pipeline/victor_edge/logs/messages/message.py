@@ -5,7 +5,7 @@ from typing import Any
 from victor_edge.decisions.names import resolve
 from victor_edge.logs.content import Record, fields_of, texts_in
 from victor_edge.logs.messages import pydantic_ai, responses
-from victor_edge.logs.messages.parts import CallPart, ResultPart, call_of, first_of, tool_part
+from victor_edge.logs.messages.parts import HOSTED_CALLS, CallPart, ResultPart, call_of, first_of, tool_part
 from victor_edge.logs.transcript import Transcript
 
 _ROLES = {
@@ -128,6 +128,9 @@ def _read_assistant(message: Record, transcript: Transcript, response: object) -
             said.append(given)
         elif part.id not in listed_ids:  # LangChain holds a call both as a part and in its list.
             calls.append(part)
+            if fields_of(given).get("type") in HOSTED_CALLS:
+                _act(said, calls, transcript, response)
+                said, calls, response = [], [], object()
     _act(said, calls + listed, transcript, response)
 
 

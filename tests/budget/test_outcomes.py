@@ -25,6 +25,7 @@ def test_what_is_written_is_read_and_counted(tmp_path_factory, runs, name):
     [
         ("a.jsonl", '\ufeff{"Calls": 7.0, "Success": "no", "Hit limit": 1, "cost": 2, "format_version": 1.0}\r\n\r\n'),
         ("a.csv", "\ufeffMy runs\r\n\r\nCalls;Success;Hit limit\r\n7;FALSE;yes\r\n;;\r\n"),
+        ("a.csv", "task,calls,success,hit_limit\nfix,7E+00,false,true\nTotal,7,,\n"),
     ],
 )
 def test_files_as_people_save_them(tmp_path, name, text):

@@ -102,7 +102,7 @@ def test_code_and_messages_about_secrets_are_left_alone():
         "CREATE USER kim PASSWORD '{}'",
     ],
 )
-@pytest.mark.parametrize("password", ["letmein", "hunter2", "Summer2024!", "123456"])
+@pytest.mark.parametrize("password", ["letmein", "hunter2", "Summer2024!", "123456", "mysecretpassword"])
 def test_a_password_that_a_person_chose_is_taken_out_and_no_more(shape, password):
     assert redact(shape.format(password)) == shape.format("[redacted]")
 

@@ -23,9 +23,10 @@ MAX_CALLS = 1_000_000
 _REQUIRED = ("calls", "success")
 _UNKNOWN = ("", "none", "null")
 # Not 1.000 or 1,000: the separator could mean either.
-_COUNT = re.compile(r"([0-9]{1,7})(?:[.,]00?)?")
+_COUNT = re.compile(r"[0-9]{1,7}(?:[.,]00?)?|[0-9](?:[.,][0-9]+)?[eE]\+?0?[0-9]")
 _ROW_START = b'{"calls": , "success": '
 """How our own lines start, without the digits."""
+_TOTALS = ("total", "totals", "grand_total", "sum", "average", "mean")
 _LOCK_SECONDS = 10
 
 
@@ -54,16 +55,16 @@ def parse_outcome(row: Mapping[str, Any]) -> Outcome:
     cells = {key: row[given] for key, given in _columns(tuple(row)).items() if row[given] is not None}
     if str(cells.get("format_version") or FORMAT_VERSION).removesuffix(".0") != str(FORMAT_VERSION):
         raise ValueError(f"format version {cells['format_version']} needs a newer victor-edge-model")
-    calls = _COUNT.fullmatch(str(cells.get("calls")).strip())
-    if not calls or int(calls[1]) > MAX_CALLS:
-        raise ValueError(f"calls must be a whole number from 0 to {MAX_CALLS}, not {cells.get('calls')!r:.40}")
+    calls = _calls(cells.get("calls"))
     agent, task, task_type = (str(cells.get(key, "")).strip() for key in ("agent", "task", "task_type"))
-    return Outcome(int(calls[1]), _truth(cells, "success"), bool(_truth(cells, "hit_limit")), agent, task, task_type)
+    return Outcome(calls, _truth(cells, "success"), bool(_truth(cells, "hit_limit")), agent, task, task_type)
 
 
 def read_rows(path: Path) -> Iterator[tuple[int, dict[str, Any]]]:
     """Each row as it stands, with its line number."""
-    return read_table(path, _REQUIRED) if is_table(path) else read_objects(path, _is_torn_row)
+    if not is_table(path):
+        return read_objects(path, _is_torn_row)
+    return ((number, row) for number, row in read_table(path, _REQUIRED) if not _is_total(row))
 
 
 def read_outcomes(path: Path | str) -> Iterator[Outcome]:
@@ -120,6 +121,11 @@ def _holds_outcomes(path: Path) -> bool:
 OUTCOMES_FILE = OutputKind("an outcomes file", _holds_outcomes)
 
 
+def _is_total(row: dict[str, str]) -> bool:
+    """A spreadsheet's sum of the calls would count as one very long run."""
+    return not row.get("success") and fold(next(iter(row.values()))).rstrip(":") in _TOTALS
+
+
 def _is_torn_row(line: bytes) -> bool:
     """One of our own rows may be torn in mid-file too, where a writer has only ended it and carried on."""
     start = re.sub(rb"\d", b"", line[:40].rstrip())[: len(_ROW_START)]
@@ -138,6 +144,15 @@ def _columns(given: tuple[str, ...]) -> dict[str, str]:
     # Ignoring a misspelt `hit_limit` would hide every stopped run.
     refuse_misspelt(named, ["hit_limit"])
     return {key: spelling for key, spelling in named.items() if key not in others}
+
+
+def _calls(cell: object) -> int:
+    text = str(cell).strip()
+    if _COUNT.fullmatch(text):
+        calls = float(text.replace(",", "."))
+        if calls <= MAX_CALLS and calls.is_integer():
+            return int(calls)
+    raise ValueError(f"calls must be a whole number from 0 to {MAX_CALLS}, not {cell!r:.40}")
 
 
 def _truth(cells: Mapping[str, Any], key: str) -> bool | None:

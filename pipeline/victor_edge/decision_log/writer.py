@@ -92,6 +92,13 @@ class LogWriter:
             self._catalogs.clear()
             self._warn(f"a record was not logged: {error}")
 
+    def _start(self) -> None:
+        self._catalogs: set[str] = set()
+        self._last_inode = self._last_size = 0
+        self._run = os.urandom(8).hex()
+        self._waiting: deque[tuple[str, str | None, float, Record]] = deque()
+        self._awake, self._flushing = threading.Lock(), threading.Lock()
+
     def _take_waiting(self) -> list[bytes]:
         self._forget_lost_catalogs()
         lines = []
@@ -115,13 +122,6 @@ class LogWriter:
         if not size or size < self._last_size or inode != self._last_inode:
             self._catalogs.clear()
         self._last_inode, self._last_size = inode, size
-
-    def _start(self) -> None:
-        self._catalogs: set[str] = set()
-        self._last_inode = self._last_size = 0
-        self._run = os.urandom(8).hex()
-        self._waiting: deque[tuple[str, str | None, float, Record]] = deque()
-        self._awake, self._flushing = threading.Lock(), threading.Lock()
 
     def _wake(self, daemon: bool) -> None:
         if self._waiting and self._awake.acquire(blocking=False):

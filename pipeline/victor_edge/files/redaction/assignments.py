@@ -35,6 +35,8 @@ _COMMAND_BEFORE = re.compile(
     r"""(?:(?:^|[\n;&>$"] ?)set|\b(?:setx|setenv|ENV|config set|configure set|set -\w+"""
     r"""|(?:machine \S+\s+|default |(?<=\n) *)login \S+))\s+$"""
 )
+# MySQL's `-psecret` is a password, and no flag that takes one.
+_TAKES_AN_ARGUMENT = re.compile(r"-(?!p(?!ass|w))|requirepass$|masterauth$")
 _SETTER_BEFORE = re.compile(rf"(?i)(?:env|environ\.\w+|define|fetch|property|variable|setdefault|put)\({QUOTE}$")
 _NEXT_STRING = re.compile(rf"{QUOTE}(?:, ?(?:default ?= ?)?|\) ?(?:or|\|\||\?[?:]) ?)(?={QUOTE})")
 _LINE_BEFORE = re.compile(r"(?:^|\n|\\n)(?P<indent>[ \t]*)(?:\d+[\t→:][ \t]*)?(?:[-+#] ?)?$")
@@ -43,7 +45,9 @@ _LINE_AFTER = re.compile(r"""[ \t]*(?:$|[\r\n#]|\\+[nr]|["']$)""")
 _NEXT_VALUE = re.compile(rf"""(?:(?!\\n)[^\s"'`(]){{0,60}}?(?:(?<=:)\s{{1,40}}|[ \t]{{1,40}}|\(|(?={QUOTE}))""")
 _QUOTE_END = re.compile(rf"(?:{QUOTE})?")
 _COMMIT = re.compile(r"(?i)(?:commit|sha\d*|hash|id)\W{1,4}$")
+_INTRODUCED = re.compile(rf"(?i)(?:(?: is:?| was| to|word|,) |word\()(?:{QUOTE})?$")
 _SAID_BEFORE = re.compile(r" (?:as|is|for) (?:the|my|your|our|its|an?) (?:\w+ ){0,2}$")
+_LONG_NAMES = ("credential", "credentials", "passphrase", "passwords")
 _NEARBY_VALUES = 9
 
 
@@ -72,32 +76,39 @@ def _name_length(text: str) -> int:
 
 
 def _secret_after(text: str, start: int, end: int, secrecy: Secrecy) -> Value | None:
+    """The secret that goes with the name between `start` and `end`."""
     name, before = text[start:end], text[max(0, start - 80) : start]
     assigned = _ASSIGNED.match(text, end)
-    if name.lower() == "pass" and (not assigned or (name == "PASS" and assigned["operator"].startswith(":"))):
-        return None  # The verb, the statement, or a test's verdict.
-    if name == "login" and assigned:
-        return None  # A user's name.
+    if _means_something_else(name, before, text[end : end + 3], assigned is not None):
+        return None
+    element = _ELEMENT.match(text, end) if "<" in before else None
     if assigned:
-        if before.endswith("${") and text.startswith((":?", ":+", ":-$", ":-}"), end):
-            return None  # A shell's expansion that gives no default.
         value = value_at(text, assigned.end())
-        if value and is_secret(value.text, secrecy, _is_literal(text, before, name, assigned["operator"], value)):
-            return value
-    elif "<" in before and (element := _ELEMENT.match(text, end)):
-        if is_secret(element["value"], secrecy, is_literal=True):
-            return Value(element["value"], *element.span("value"))
-    elif link := _link(text, before, name, end):
-        value = value_at(text, link.end())
-        if value and is_secret(value.text, secrecy, value.quoted or _stands_alone(text, link[0], name, value)):
-            return value
+        is_literal = value is not None and _is_literal(text, before, name, assigned["operator"], value)
+    elif element:
+        value, is_literal = Value(element["value"], *element.span("value")), True
+    else:
+        link = _link(text, before, name, end)
+        value = value_at(text, link.end()) if link else None
+        is_literal = bool(link and value and (value.quoted or _stands_alone(text, link[0], name, value)))
+    if value and is_secret(value.text, secrecy, is_literal):
+        return value
     return _nearby_secret(text, end, secrecy) or _secret_before(text, start)
+
+
+def _means_something_else(name: str, before: str, after: str, is_assigned: bool) -> bool:
+    if name.lower() == "pass":  # The verb, the statement, or a test's verdict.
+        return not is_assigned or (name == "PASS" and after.startswith(":"))
+    if name == "login":  # A user's name.
+        return is_assigned
+    # A shell's expansion that gives no default.
+    return before.endswith("${") and after.startswith((":?", ":+", ":-$", ":-}"))
 
 
 def _link(text: str, before: str, name: str, end: int) -> re.Match[str] | None:
     """What leads to the value in `--password x`, `setx TOKEN x`, `getenv("TOKEN", "x")` or `name: TOKEN, value: x`."""
     link = _VALUE_OF_NAME.match(text, end)
-    if not link and (name.startswith("-") or name in ("requirepass", "masterauth") or _COMMAND_BEFORE.search(before)):
+    if not link and (_TAKES_AN_ARGUMENT.match(name) or _COMMAND_BEFORE.search(before)):
         link = _SPACES.match(text, end)
     if not link and _SETTER_BEFORE.search(before):
         link = _NEXT_STRING.match(text, end)
@@ -127,8 +138,10 @@ def _is_literal(text: str, before: str, name: str, operator: str, value: Value) 
 
 
 def _is_variable(value: str) -> bool:
-    """An expression, or a name that itself speaks of a secret, as in `password=db_password`."""
-    return is_code(value) and bool(re.search(r"[.(\[<:]", value) or speaks_of_a_secret(value))
+    """An expression, or a name that itself speaks of a secret, as `db_password` does. `supersecret` is neither."""
+    is_expression = re.search(r"[.(\[<:]", value) is not None
+    is_run_together = value.isalpha() and value.islower() and len(value) > 8 and value not in _LONG_NAMES
+    return is_code(value) and (is_expression or (speaks_of_a_secret(value) and not is_run_together))
 
 
 def _nearby_secret(text: str, place: int, secrecy: Secrecy) -> Value | None:
@@ -159,8 +172,7 @@ def _is_nearby_secret(text: str, value: Value, secrecy: Secrecy, distance: int) 
     before = text[max(0, value.start - 10) : value.start]
     if _COMMIT.search(before) or _starts_with_a_name(value.text):
         return False
-    is_told = before.rstrip("\"'`\\").endswith((" is ", " is: ", " was ", " to ", "d ", "D ", "d(", ", "))
-    if secrecy is Secrecy.CERTAIN and is_told and distance < 4:
+    if secrecy is Secrecy.CERTAIN and distance < 4 and _INTRODUCED.search(before):
         return is_password_like(value.text)
     return is_random(value.text) and (value.quoted or secrecy > Secrecy.POSSIBLE or len(value.text) >= 16)
 

@@ -32,7 +32,8 @@ CUES = _SECRET_WORDS.split("|")
 _CUE = re.compile(_SECRET_WORDS)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
 _CERTAIN = re.compile(
-    r"(?:pass_?(?:w(?:or)?d|wort|phrase|code)|pwd|secret|(?:_|db|pg|ssh|store|key|require|admin|root|smtp|user)pass|(?:_|root|bind|admin|user)pw"
+    r"(?:pass_?(?:w(?:or)?d|wort|phrase|code)|pwd|secret|(?:_|db|pg|ssh|store|key|require|admin|root|smtp|user)pass"
+    r"|(?:_|root|bind|admin|user)pw"
     r"|(?:api|access|secret|private|account|auth|licen[sc]e|master|signing|encryption|subscription|admin)_?key"
     r"|(?:api|access|auth|refresh|bearer|bot|session|private|secret|security|git(?:hub|lab)|slack|npm|hf)_?token"
     r"|masterauth|_psk|_authorization)$"
@@ -51,7 +52,8 @@ _QUALIFIERS = re.compile(
     r"|old|new|v|confirm|confirmation|enc|encrypted))+$"
 )
 _ABOUT_A_SECRET = re.compile(
-    r"_(?:id|ids|name|names|file|path|dir|url|uri|type|ref|arn|length|len|size|count|limit|field|label|error|env|failed)$"
+    r"_(?:id|ids|name|names|file|path|dir|url|uri|type|ref|arn|length|len|size|count|limit"
+    r"|field|label|error|env|failed)$"
 )
 
 _LABELS = ("name", "Name", "key", "Key", "ParameterKey", "field", "label", "selector", "element")
@@ -65,6 +67,8 @@ def secrecy_of(name: str) -> Secrecy:
     if _NEVER.search(words):
         return Secrecy.NONE
     is_variable = name.isupper() and words.count("_") > 1
+    if name in ("PASS", "TOKEN"):
+        return Secrecy.CERTAIN
     if words in ("_pass", "_pw") or name in ("PWD", "OLDPWD"):
         return Secrecy.LIKELY
     if _CERTAIN.search(words) or (is_variable and words.endswith("_token")):
@@ -104,7 +108,7 @@ def is_secret(value: str, secrecy: Secrecy, is_literal: bool) -> bool:
         # A message about a password is none, and a header's value follows its scheme.
         scheme, _, rest = value.partition(" ")
         if scheme.lower() in ("bearer", "basic", "token"):
-            return not is_placeholder(rest) and (" " not in rest and not is_code(rest))
+            return " " not in rest and not is_placeholder(rest) and not is_code(rest)
         return is_literal and not speaks_of_a_secret(value) and value.count(" ") < 7
     if is_literal:
         return not (speaks_of_a_secret(value) and re.fullmatch(r"[A-Z_]+|[a-z]+_[a-z_]+", value))

@@ -184,3 +184,9 @@ def test_a_run_that_went_on_is_updated_and_a_like_run_of_another_log_is_added(tm
 def test_a_secret_in_a_list_of_arguments_is_hidden(collected):
     messages = user("Connect") + runs(["psql", "--password", "hunter2hunter2"])
     assert "hunter2" not in json.dumps(collected(messages=messages))
+
+
+def test_a_like_request_elsewhere_leaves_a_label_as_it_is(collected):
+    first = collected(messages=user("Fix it") + runs("make"), id="a")
+    both = collected(messages=user("Fix it") + runs("make") + runs("a.py", tool="edit"), id="b")
+    assert both[: len(first)] == first

@@ -94,25 +94,26 @@ class Collection:
         key = _key(decision, str(notes.get("id", digest)), digest)
         output = _json(notes["output"]).decode() if notes.get("output") else ""
         rank = _rank(notes) if output else _UNLABELLED
-        row = (key, decision, self.lines, rank, output, int(fresh))
-        if self.index.execute("INSERT OR IGNORE INTO kept VALUES (?, ?, ?, ?, ?, ?)", row).rowcount:
+        maker = f"{notes.get('origin')} {notes.get('group')}" if output else ""
+        row = (key, decision, self.lines, rank, output, maker, int(fresh))
+        if self.index.execute("INSERT OR IGNORE INTO kept VALUES (?, ?, ?, ?, ?, ?, ?)", row).rowcount:
             self._new[decision] += fresh
             return True
         if not output or not fresh:
             return False
-        found = self.index.execute("SELECT line, rank, output, fresh FROM kept WHERE key = ?", (key,))
-        line, kept_rank, kept_output, kept_fresh = found.fetchone()
+        found = self.index.execute("SELECT line, rank, output, maker, fresh FROM kept WHERE key = ?", (key,))
+        line, kept_rank, kept_output, kept_maker, kept_fresh = found.fetchone()
         if rank != kept_rank or output == kept_output:
             replaces = rank > kept_rank
         elif notes.get("origin") in WEAK_ORIGINS:
-            replaces = _adds_tools(notes["output"], json.loads(kept_output))
+            replaces = maker == kept_maker and not kept_fresh and _adds_tools(notes["output"], json.loads(kept_output))
         else:
             # Among equals the first of this run wins, or the last correction, so that another run ends the same.
             replaces = rank == _CORRECTED or not kept_fresh
         if replaces:
             self.index.execute("INSERT INTO replaced VALUES (?)", (line,))
-            self.index.execute("REPLACE INTO kept VALUES (?, ?, ?, ?, ?, ?)", row)
-        elif notes.get("origin") not in WEAK_ORIGINS:
+            self.index.execute("REPLACE INTO kept VALUES (?, ?, ?, ?, ?, ?, ?)", row)
+        else:
             self.index.execute("UPDATE kept SET fresh = 1 WHERE key = ? AND rank = ?", (key, rank))
         return replaces
 
@@ -128,7 +129,7 @@ def collection_at(path: Path) -> Iterator[Collection]:
         raise InputError(f"{path}: the examples go into a plain file, such as moments.jsonl")
     with locked(path), replacing(path, private=True) as draft, closing(sqlite3.connect("")) as index:
         index.execute("PRAGMA journal_mode = OFF")
-        index.execute("CREATE TABLE kept (key INTEGER PRIMARY KEY, decision, line, rank, output, fresh)")
+        index.execute("CREATE TABLE kept (key INTEGER PRIMARY KEY, decision, line, rank, output, maker, fresh)")
         index.execute("CREATE TABLE replaced (line INTEGER PRIMARY KEY)")
         with draft.open("wb", _BUFFER_BYTES) as file:
             collection = Collection(file, index)

@@ -24,7 +24,6 @@ from victor_edge.guard.advice import NUDGES
 from victor_edge.guard.options import THRESHOLDS_FILE
 from victor_edge.logs.reading import Skipped, read_logs
 from victor_edge.logs.transcript import Transcript
-from victor_edge.logs.turn import joined
 
 Row = dict[str, Any]
 
@@ -32,7 +31,7 @@ Row = dict[str, Any]
 NUDGED_REAL_REPLIES = 0.004
 NUDGED_WRITTEN_REPLIES = 0.015
 WARNED_REAL_STEPS = 0.004
-WARNED_WRITTEN_RUNS = 0.02
+WARNED_WRITTEN_RUNS = 0.015
 STOPPABLE_WRITTEN_RUNS = 0.002
 CANDIDATES = [*(n / 100 for n in range(60, 100)), 0.993, 0.996, 0.999]
 SHARED = click.option("--shared", type=Path, default=Path(__file__).parents[2] / "shared", show_default=True)
@@ -69,17 +68,15 @@ def conversations(context: Row) -> Iterator[list[Row]]:
         yield messages
 
 
-def alarms(guard: Guard, rows: Iterable[Row]) -> list[float]:
+def alarms(guard: Guard, rows: Iterable[Row], step_by_step: bool = True) -> list[float]:
     """For each example, the highest confidence with which the guard acts on it, or zero if it never does."""
     highest = []
     for row in rows:
-        wanted = (
-            ("warn", "stop")
-            if row["decision_type"] == "LOOP_DETECTION" and needs_action(row)
-            else ("nudge", "warn", "stop")
-        )
         advice = [checked(guard.check(messages, tools=True)) for messages in conversations(row["input"])]
-        highest.append(max((one.confidence for one in advice if one.action in wanted), default=0.0))
+        # A nudge disturbs a healthy run, but does not catch a loop.
+        ignored = ("none", "nudge") if row["output"].get("is_loop") else ("none",)
+        counted = advice if step_by_step else advice[-1:]
+        highest.append(max((one.confidence for one in counted if one.action not in ignored), default=0.0))
     return highest
 
 
@@ -96,7 +93,7 @@ def share(confidences: Sequence[float], threshold: float = 1e-9) -> float:
 def replay(guard: Guard, run: Transcript) -> tuple[int, int | None]:
     """The warnings in a run, and the calls that it made before the guard stopped it, if it did."""
     warnings = calls = 0
-    for turn in joined(run.turns):
+    for turn in run.turns:
         for place, advice in guard.replay(turn, tools=False):  # Without tools, replies cost no time.
             warnings += checked(advice).action == "warn"
             if advice.action == "stop":
@@ -127,8 +124,10 @@ def fit(edge: EdgeModelProvider, validation: Path, out: Path, shared: Path) -> N
     histories = [row for row in read_rows(validation, "LOOP_DETECTION") if "is_loop" in row["output"]]
 
     def of_kind(rows: list[Row], real: bool, needing: bool) -> list[float]:
-        """A real moment's id is `source#conversation@place`."""
-        return alarms(eager, (r for r in rows if ("#" in r.get("id", "")) == real and bool(needs_action(r)) == needing))
+        # A real moment's id is `source#conversation@place`.
+        chosen = [row for row in rows if ("#" in row.get("id", "")) == real and bool(needs_action(row)) == needing]
+        # Many healthy training examples show a loop that has just ended, so only their last step counts.
+        return alarms(eager, chosen, step_by_step=needing)
 
     real, written, stops = of_kind(replies, True, False), of_kind(replies, False, False), of_kind(replies, False, True)
     nudge = lowest(

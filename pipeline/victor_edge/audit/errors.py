@@ -14,8 +14,10 @@ _REMEDIES = {
     "retryable": "It passes at once. Have the host retry.",
 }
 
-_ONLY_A_STATUS = re.compile(
-    r"\W*(?:error\W*)?(?:(?:exit|return)\w*(?: with)?[ _]?(?:code|status)\W*\d+\W*\w*\W*)?", re.I
+# The lines that hosts put around a command's output.
+_FRAME = re.compile(
+    r"[\w :<]{0,20}(?:exit|return)\w*(?: with)?[ _]?(?:code|status)\W*\d|chunk id|wall time|original token|output:$",
+    re.I,
 )
 _NAMES_A_CAUSE = re.compile(
     r"error|exception|fatal|denied|not found|no such|cannot|can't|invalid|timed? ?out|fail|refused", re.I
@@ -69,9 +71,10 @@ def _errors(transcript: Transcript) -> Iterator[tuple[str, str]]:
 
 
 def _cause(error: str) -> str:
-    """The first line that names a cause, or a traceback's last. An exit status alone says too little to group by."""
+    """The first line that names a cause, or a traceback's last. Where none does, the output's last line."""
     lines = [line.strip() for line in error.splitlines() if line.strip()]
-    telling = [line for line in lines if not _ONLY_A_STATUS.fullmatch(line[:80])] or lines or ["(no message)"]
-    if "Traceback (most recent" in error:
-        telling.reverse()
-    return next((line for line in telling if _NAMES_A_CAUSE.search(line)), telling[0])[:300]
+    output = [line for line in lines if not _FRAME.match(line)]
+    if not output:
+        return next((line for line in lines if "code" in line), error.strip() or "(no message)")[:300]
+    causes = [line for line in output if _NAMES_A_CAUSE.search(line)] or output[-1:]
+    return causes[-1 if "Traceback (most recent" in error else 0][:300]

@@ -56,7 +56,7 @@ class AuditedRun:
     input_tokens: int
     output_tokens: int
     stages: list[list[str]]
-    """For each turn, the stage of each step. The closing reply has none."""
+    """For each turn, the stage of each step. The closing reply has none. Empty if they were not judged."""
     findings: list[Finding]
 
     @property
@@ -65,10 +65,12 @@ class AuditedRun:
         return len(set().union(*(finding.wasted for finding in self.findings)))
 
 
-def examine(transcript: Transcript, judge: Judge) -> AuditedRun:
+def examine(transcript: Transcript, judge: Judge, with_stages: bool) -> AuditedRun:
+    """A run with findings gets its stages in any case. They cost far more than all the rest."""
     turns = transcript.turns
     has_tools = bool(transcript.offered) or any(turn.tools for turn in transcript.inherited + turns)
-    stages, findings, first = [], [], 1
+    findings: list[Finding] = []
+    first = 1
     for parts in _requests(turns):
         (whole,) = joined(parts)
         alarms: list[Intervention] = []
@@ -78,8 +80,6 @@ def examine(transcript: Transcript, judge: Judge) -> AuditedRun:
             alarms += [one for one in acted if one.advice.action != "nudge"]
             findings += _early_stops(so_far, first, [one for one in acted if one.advice.action == "nudge"])
         findings += [*_loops(whole, first, alarms), *_retries(whole, first, judge)]
-        working = len(whole.steps) - bool(whole.reply)
-        stages.append([judge.stage(whole.history(place)) for place in range(working)] + ["reply"] * bool(whole.reply))
         first += len(whole.steps)
     return AuditedRun(
         id=transcript.id or transcript.group,
@@ -90,9 +90,14 @@ def examine(transcript: Transcript, judge: Judge) -> AuditedRun:
         calls=sum(len(turn.tools) for turn in turns),
         input_tokens=sum(turn.input_tokens for turn in turns),
         output_tokens=sum(turn.output_tokens for turn in turns),
-        stages=stages,
+        stages=[_stages(turn, judge) for turn in joined(turns)] if with_stages or findings else [],
         findings=findings,
     )
+
+
+def _stages(turn: Turn, judge: Judge) -> list[str]:
+    working = len(turn.steps) - bool(turn.reply)
+    return [judge.stage(turn.history(place)) for place in range(working)] + ["reply"] * bool(turn.reply)
 
 
 def _requests(turns: list[Turn]) -> list[list[Turn]]:

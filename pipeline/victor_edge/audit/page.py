@@ -9,7 +9,7 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from victor_edge.audit.findings import AuditedRun
-from victor_edge.audit.report import HEADINGS, Report, abridged, counted, printable
+from victor_edge.audit.report import HEADINGS, SHOWN_RUNS, Report, abridged, counted, printable
 from victor_edge.decisions.history import Step
 from victor_edge.decisions.text import ends
 from victor_edge.files.outputs import marked, writing
@@ -36,7 +36,8 @@ def page(report: Report) -> str:
     templates.filters["abridged"] = abridged
     stages = Counter(stage for run in report.runs for turn in run.stages for stage in turn)
     worst_first = sorted(enumerate(report.runs, 1), key=lambda pair: (-pair[1].wasted, -len(pair[1].findings)))
-    html = templates.get_template("page.html").render(report=report, headings=HEADINGS, stages=stages, runs=worst_first)
+    values = {"report": report, "headings": HEADINGS, "stages": stages, "runs": worst_first, "shown_runs": SHOWN_RUNS}
+    html = templates.get_template("page.html").render(values)
     return printable(html)
 
 

@@ -28,6 +28,7 @@ HEADINGS: dict[Kind, str] = {
     "retry": "Retries of permanent errors",
 }
 
+SHOWN_RUNS = 30
 _CLASSIFIED_ERRORS = 50
 # Terminal escapes, control characters, and marks that would reverse the text around them.
 _UNPRINTABLE = re.compile(r"\x1b\[[0-9;?]*[a-zA-Z]|[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
@@ -84,9 +85,7 @@ class Report:
             wasted = counted(sum(len(finding.wasted) for finding in found), "call") + " wasted"
             proven = f"{sum(finding.confidence is None for finding in found):,} in the user's own words"
             figures.append(Figure(kind, heading, f"{len(found):,}", proven if kind == "stop" else wasted))
-        recurring = (
-            f"{sum(error.count for error in self.errors):,} errors that recur, of {counted(len(self.errors), 'kind')}"
-        )
+        recurring = f"with {counted(len(self.errors), 'error')} that came more than once"
         figures.append(Figure("errors", "Failed calls", f"{self.failed_calls:,}", recurring))
         if self.offered:
             figures.append(
@@ -146,7 +145,12 @@ def audit(
     # A replay is no live decision: it stays out of the decision log, and may take its time.
     with EdgeModelProvider(settings.model_copy(update={"log": None, "timeout_ms": settings.patient_ms})) as edge:
         judge = Judge(edge)
-        for found, run in map_in_parallel(lambda found: (found, examine(found, judge)), transcripts, parallel_passes()):
+
+        def examined(numbered: tuple[int, Transcript]) -> tuple[Transcript, AuditedRun]:
+            number, transcript = numbered
+            return transcript, examine(transcript, judge, with_stages=number < SHOWN_RUNS)
+
+        for found, run in map_in_parallel(examined, enumerate(transcripts), parallel_passes()):
             report.runs.append(run)
             report.used.update(tool for turn in found.turns for tool in turn.tools)
             errors.add(found, len(report.runs))

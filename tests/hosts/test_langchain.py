@@ -10,7 +10,7 @@ from types import SimpleNamespace
 
 import pytest
 from langchain.agents import create_agent
-from langchain.agents.middleware import HumanInTheLoopMiddleware
+from langchain.agents.middleware import AgentMiddleware, HumanInTheLoopMiddleware, ToolSearchMiddleware
 from langchain.agents.structured_output import ToolStrategy
 from langchain_core.language_models import BaseChatModel
 from langchain_core.messages import AIMessage, HumanMessage
@@ -27,6 +27,7 @@ from victor_edge.decision_log.records import log_examples, read_records
 from victor_edge.decisions.catalog import name_of
 from victor_edge.files import InputError
 from victor_edge.guard.advice import STOPPED_REPLY
+from victor_edge.hosts.dispatch import FIXED
 from victor_edge.hosts.langchain import EdgeMiddleware, retry
 
 RESET = "read ECONNRESET: connection reset by peer"
@@ -50,10 +51,16 @@ class Scripted(BaseChatModel):
         return ChatResult(generations=[ChatGeneration(message=AIMessage(reply) if isinstance(reply, str) else reply)])
 
 
-def tools_named_in(context):
-    offered = map(name_of, context["available_tools"])
-    asked = [name for name in offered if name.split("_")[1] in context["user_message"]]
-    return {"tools": [*asked, *context.get("recent_tools", [])]}
+def choosy(**given):
+    """Keeps the tools whose last word is in the request. A cap of the user's makes it filter even a small catalog."""
+
+    def named(context):
+        asked = [
+            name for name in map(name_of, context["available_tools"]) if name.split("_")[1] in context["user_message"]
+        ]
+        return {"tools": [*asked, *context.get("recent_tools", [])]}
+
+    return Told(decisions={"tool_selection": {"max_tools": 2}}, TOOL_SELECTION=named, **given)
 
 
 def call(*names, **arguments):
@@ -74,7 +81,9 @@ def recording(name, *faults, result="ok", **options):
             raise left.pop(0)
         return result
 
-    return StructuredTool.from_function(work, name=name, description=name.replace("_", " "), **options), calls
+    return StructuredTool.from_function(
+        work, name=name, description=name.replace("_", " ") + " with care" * 50, **options
+    ), calls
 
 
 def catalog(*names):
@@ -107,49 +116,64 @@ def start(request, edge, caplog):
     assert not [record for record in caplog.get_records("call") if "was skipped" in record.getMessage()]
 
 
-@pytest.mark.parametrize("saved", [True, False])
-def test_tools_are_chosen_once_and_held_in_order(start, saved):
-    options = {"checkpointer": InMemorySaver()} if saved else {}
-    tools = [*catalog(), {"type": "web_search"}]
-    agent = start([call("read_file"), DONE, DONE], tools, Told(TOOL_SELECTION=tools_named_in), options)
-    first = agent.run("Run the tests in this file")
-    agent.run("Now the weather", history=() if saved else first["messages"])
-    assert agent.model.offered == [["read_file", "run_tests", "web_search", "request_tools"]] * 3
+@pytest.mark.parametrize("history", ["saved", "passed", "plain", "summarized"])
+def test_tools_are_chosen_once_and_held_in_order(start, history):
+    options = {"checkpointer": InMemorySaver()} if history == "saved" else {}
+    agent = start([call("read_file"), DONE, DONE], [*catalog(), {"type": "web_search"}], choosy(), options)
+    first = agent.run("Run the tests in this file")["messages"]
+    plain = [message.model_copy(update={"response_metadata": {}}) for message in first]
+    agent.run("Now the weather", {"saved": [], "passed": first, "plain": plain, "summarized": first[-1:]}[history])
+    assert agent.model.offered == [["read_file", "run_tests", "web_search", *FIXED]] * 3
 
 
-def test_parallel_requests_for_tools_add_up_and_cost_no_budget(start):
-    asking = call("request_tools", need="send_email")
-    asking.tool_calls += call("request_tools", need="the weather").tool_calls
-    # Without a cap of the user's, one request would bring back so small a catalog whole.
-    edge = Told(decisions={"tool_selection": {"max_tools": 2}}, TOOL_SELECTION=tools_named_in)
-    agent = start([asking, call("send_email"), DONE], catalog(), edge, max_tool_calls=1)
-    assert agent.run("Read the file")["messages"][-1].text == DONE
-    assert agent.model.offered[1:] == [["read_file", "send_email", "get_weather", "request_tools"]] * 2
+def test_a_hidden_tool_is_found_mended_approved_and_counted_like_any_other(start):
+    sender, calls = recording("send_email")
+    through = AIMessage(
+        "", tool_calls=[{"name": "call_tool", "args": {"name": "send_email", "arguments": {"Path": "x"}}, "id": "t"}]
+    )
+    script = [call("find_tools", query="send_email"), call("call_tool", query="?"), through, DONE]
+    after, saved = [HumanInTheLoopMiddleware({"send_email": True})], {"checkpointer": InMemorySaver()}
+    agent = start(script, [*catalog("read_file", "run_tests"), sender], choosy(), saved, after, max_tool_calls=1)
+    (asked,) = agent.run("Read the file")["__interrupt__"][0].value["action_requests"]
+    assert (asked["name"], asked["args"], calls) == ("send_email", {"path": "x"}, [])
+    result = agent.run(Command(resume={"decisions": [{"type": "approve"}]}))
+    found, refused, sent = (message.text for message in result["messages"] if message.type == "tool")
+    assert '"name":"send_email"' in found and refused.startswith("Not run") and sent == "ok"
+    assert (result["edge_run"]["calls"], result["messages"][-1].text) == (1, DONE)
 
 
-def test_a_tool_that_the_system_prompt_names_is_kept(start):
-    agent = start([DONE], catalog(), Told(TOOL_SELECTION=tools_named_in), {"system_prompt": "End with `run_tests`."})
+def test_named_and_cached_tools_are_kept(start):
+    tools = [*catalog(), recording("last_one", extras={"cache_control": {"type": "ephemeral"}})[0]]
+    agent = start([DONE], tools, choosy(), {"system_prompt": "End with `run_tests`."})
     agent.run("Read the file")
-    assert agent.model.offered == [["read_file", "run_tests", "request_tools"]]
+    assert agent.model.offered == [["read_file", "run_tests", "last_one", *FIXED]]
 
 
-def test_all_tools_are_sent_when_unsure(start):
-    agent = start([DONE], catalog(), Told(unsure=True, TOOL_SELECTION=tools_named_in))
+def test_a_few_tools_are_not_filtered(start):
+    agent = start([DONE], catalog(*(f"tool_{n}" for n in range(20))))
+    agent.run("Use tool_3")
+    assert len(agent.model.offered[0]) == 20
+
+
+def test_langchains_own_tool_search_is_left_alone(start):
+    agent = start([DONE], catalog(), choosy(), after=[ToolSearchMiddleware(searchable_tools=["get_weather"])])
     agent.run("Read the file")
-    assert len(agent.model.offered[0]) == 4
+    assert set(agent.model.offered[0]) == {"read_file", "send_email", "run_tests", "tool_search"}
 
 
-def test_the_shipped_retriever_keeps_the_needed_tool(start):
-    names = [
-        f"{verb}_{thing}" for verb in ("list", "delete", "create") for thing in ("invoice", "user", "ticket", "vm")
-    ]
-    with EdgeModelProvider(EdgeSettings(timeout_ms=60_000, confidence_threshold=0, threads=1)) as eager:
-        if missing := eager.classify_sync("TOOL_SELECTION", {"user_message": "hi", "available_tools": names}).error:
-            pytest.skip(missing)
-        agent = start([DONE], catalog(*names, "get_weather"), eager, max_nudges=0)
-        agent.run("What is the weather in Oslo?")
-    assert {"get_weather", "request_tools"} <= set(agent.model.offered[0])
-    assert len(agent.model.offered[0]) <= 7
+def test_later_middleware_that_needs_a_hidden_tool_gets_them_all(start):
+    class Defers(AgentMiddleware):
+        def wrap_model_call(self, request, handler):
+            if "get_weather" not in map(name_of, request.tools):
+                raise ValueError("searchable_tools references tool(s) not bound to the model: get_weather")
+            return handler(request)
+
+        async def awrap_model_call(self, request, handler):
+            return await self.wrap_model_call(request, handler)
+
+    agent = start([call("read_file"), DONE], catalog(), choosy(), after=[Defers()])
+    agent.run("Read the file")
+    assert list(map(len, agent.model.offered)) == [4, 4]
 
 
 @pytest.mark.parametrize("obeys", [True, False])
@@ -383,7 +407,7 @@ def test_one_instance_streams_many_conversations_at_once(edge):
 
 
 def test_shadow_mode_logs_and_changes_nothing(start, tmp_path):
-    shadowed = Told(log=tmp_path / "log.jsonl", TOOL_SELECTION=tools_named_in)
+    shadowed = choosy(log=tmp_path / "log.jsonl")
     failing, calls = recording("run_tests", *[ToolException(RESET)] * 9, handle_tool_error=True)
     script = [call("run_tests"), call("run_tests"), call("run_tests"), EARLY]
     agent = start(script, [failing, *catalog("read_file")], shadowed, shadow=True, retry_tools=["run_tests"])

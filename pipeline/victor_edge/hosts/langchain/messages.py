@@ -5,8 +5,6 @@ from typing import Any, TypeVar
 
 from langchain_core.messages import AIMessage, BaseMessage, HumanMessage, ToolCall, ToolMessage
 
-from victor_edge.runtime.tools import ASK_TOOL
-
 M = TypeVar("M", bound=BaseMessage)
 Messages = Sequence[BaseMessage]
 
@@ -37,16 +35,17 @@ def this_turn(messages: Messages) -> Messages:
     return messages[next(spoken, 0) :]
 
 
-def user_message(messages: Messages) -> str:
-    return "".join(message.text for message in this_turn(messages)[:1] if message.type == "human")
-
-
 def last_reply(messages: Messages) -> AIMessage:
     """An empty one if the agent has not spoken."""
     return next((message for message in reversed(messages) if isinstance(message, AIMessage)), AIMessage(""))
 
 
+def our_answer(reply: BaseMessage, call: ToolCall) -> str | None:
+    """The result of a call of one of the tool filter's two tools."""
+    return note_of(reply).get("answers", {}).get(call["id"])
+
+
 def work_calls(messages: Messages) -> list[ToolCall]:
-    """The agent's calls, without those that only ask for more tools."""
+    """The agent's calls, without those that only look for more tools."""
     replies = (message for message in messages if isinstance(message, AIMessage))
-    return [call for reply in replies for call in reply.tool_calls if call["name"] != ASK_TOOL]
+    return [call for reply in replies for call in reply.tool_calls if our_answer(reply, call) is None]

@@ -22,14 +22,15 @@ from victor_edge.budget import Outcome, append_outcome
 from victor_edge.files import InputError
 from victor_edge.guard import Advice, Guard, GuardOptions
 from victor_edge.guard.advice import STOPPED_REPLY
+from victor_edge.hosts.dispatch import FIXED
 from victor_edge.hosts.langchain import guards, repair, selection
 from victor_edge.hosts.langchain.advisor import Advisor, conversation_id
 from victor_edge.hosts.langchain.guards import GuardedRun, Update
-from victor_edge.hosts.langchain.messages import note_of, noted, refusal
+from victor_edge.hosts.langchain.messages import last_reply, note_of, noted, our_answer, refusal
 from victor_edge.hosts.langchain.options import Options
 from victor_edge.hosts.langchain.retry import RetryPolicy, aretrying, failed, retrying, safe_to_repeat
+from victor_edge.hosts.langchain.selection import HiddenTools
 from victor_edge.hosts.safety import safely
-from victor_edge.runtime.tools import ASK_TOOL
 
 
 class EdgeState(AgentState):
@@ -99,9 +100,15 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
         return {"edge_run": run}
 
     def wrap_model_call(self, request: ModelRequest, handler: Callable[[ModelRequest], ModelResponse]) -> ModelResponse:
-        narrowed, note = self._narrow(request)
-        response = retrying(partial(handler, narrowed), self._retries(_stays_local(request)))
-        return self._review(response, request, note)
+        chosen, narrowed = self._narrow(request)
+        retries = self._retries(_stays_local(request))
+        try:
+            response = retrying(partial(handler, narrowed), retries)
+        except ValueError as error:
+            if not chosen.caused(error):
+                raise
+            chosen, response = selection.ALL_FOR_GOOD, retrying(partial(handler, request), retries)
+        return self._review(response, request, chosen)
 
     def wrap_tool_call(self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Any]) -> Any:
         answer, problems, retries = self._admit(request)
@@ -124,9 +131,15 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
     async def awrap_model_call(
         self, request: ModelRequest, handler: Callable[[ModelRequest], Awaitable[ModelResponse]]
     ) -> ModelResponse:
-        narrowed, note = await asyncio.to_thread(self._narrow, request)
-        response = await aretrying(partial(handler, narrowed), self._retries(_stays_local(request)))
-        return self._review(response, request, note)
+        chosen, narrowed = await asyncio.to_thread(self._narrow, request)
+        retries = self._retries(_stays_local(request))
+        try:
+            response = await aretrying(partial(handler, narrowed), retries)
+        except ValueError as error:
+            if not chosen.caused(error):
+                raise
+            chosen, response = selection.ALL_FOR_GOOD, await aretrying(partial(handler, request), retries)
+        return await asyncio.to_thread(self._review, response, request, chosen)
 
     async def awrap_tool_call(
         self, request: ToolCallRequest, handler: Callable[[ToolCallRequest], Awaitable[Any]]
@@ -146,29 +159,36 @@ class EdgeMiddleware(AgentMiddleware[EdgeState, Any]):
     def _retries(self, safe: bool | None) -> RetryPolicy | None:
         return RetryPolicy(self._advisor(), self.options) if safe else None
 
-    def _narrow(self, request: ModelRequest) -> tuple[ModelRequest, dict[str, Any]]:
+    def _narrow(self, request: ModelRequest) -> tuple[HiddenTools, ModelRequest]:
         wanted = self.options.filter_tools and request.tools
-        return (safely(selection.narrow)(self._advisor(), request) if wanted else None) or (request, {})
+        chosen = safely(selection.select)(self._advisor(), request) if wanted else None
+        narrowed = safely(chosen.narrow)(request) if chosen else None
+        return (chosen, narrowed) if chosen and narrowed else (selection.UNFILTERED, request)
 
-    def _review(self, response: ModelResponse, request: ModelRequest, note: dict[str, Any]) -> ModelResponse:
+    def _review(self, response: ModelResponse, request: ModelRequest, chosen: HiddenTools) -> ModelResponse:
         if not response.result or not isinstance(reply := response.result[0], AIMessage):
             return response
-        answered = len(response.result) > 1  # LangChain has already dealt with a structured answer.
-        mended = (safely(repair.mend)(reply, request.tools) if self._repairs and not answered else None) or reply
-        if not answered and response.structured_response is None:
-            mended = safely(guards.with_reply_before_notice)(mended, request.state["messages"]) or mended
-        if not request.tools or request.tool_choice == "none":
-            note = note | {"no_tools": True}
-        result = [noted(mended, **note) if note else mended, *response.result[1:]]
-        return ModelResponse(result, response.structured_response)
+        is_structured = len(response.result) > 1 or response.structured_response is not None
+        mend = safely(repair.mend) if self._repairs and not is_structured else None
+        if chosen.hidden:
+            reply = (mend and mend(reply, FIXED)) or reply
+            reply = safely(chosen.widen)(reply, request, self.edge) or reply
+        reply = (mend and mend(reply, request.tools)) or reply
+        if not is_structured:
+            reply = safely(guards.with_reply_before_notice)(reply, request.state["messages"]) or reply
+        has_tools = request.tools and request.tool_choice != "none"
+        note = chosen.note if has_tools else chosen.note | {"no_tools": True}
+        return ModelResponse(
+            [noted(reply, **note) if note else reply, *response.result[1:]], response.structured_response
+        )
 
     def _admit(self, request: ToolCallRequest) -> tuple[ToolMessage | None, list[str], RetryPolicy | None]:
         """Our answer in the tool's place, if any; what is wrong with the call; and its retries."""
         call, state = request.tool_call, request.state
         if _run(state)["stopped"]:
             return refusal(call, "the run has been stopped."), [], None
-        if call["name"] == ASK_TOOL and not request.tool:
-            return safely(selection.widen)(self._advisor(), request), [], None
+        if answer := our_answer(last_reply(state["messages"]), call):
+            return ToolMessage(answer, name=call["name"], tool_call_id=call["id"]), [], None
         if self.call_limit is not None and (
             refused := guards.refuse_over_budget(_run(state), state["messages"], call, self.call_limit)
         ):

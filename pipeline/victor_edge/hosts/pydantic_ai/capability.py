@@ -1,25 +1,39 @@
-"""A capability for pydantic-ai's agents."""
+"""The hooks."""
 
+import asyncio
 from dataclasses import replace
 from typing import Any
 
 from pydantic_ai import RunContext
 from pydantic_ai.capabilities import AbstractCapability
-from pydantic_ai.messages import ModelMessage, ModelResponse, TextPart, ToolCallPart, UserPromptPart
+from pydantic_ai.messages import (
+    ModelMessage,
+    ModelResponse,
+    TextPart,
+    ToolCallPart,
+    UserPromptPart,
+)
 from pydantic_ai.models import ModelRequestContext
+from pydantic_ai.toolsets import AbstractToolset
 
 from victor_edge import EdgeModelProvider
 from victor_edge.guard import Guard, join_replies
 from victor_edge.guard.advice import STOPPED_REPLY
+from victor_edge.hosts.pydantic_ai import selection
+from victor_edge.hosts.safety import safely
 from victor_edge.logs.injected import NOTICE
 
 
 class EdgeCapability(AbstractCapability[Any]):
-    """Follows the guard's advice. Keywords are `GuardOptions`. One instance serves any number of runs at once."""
+    """Filters tools and follows the guard. Keywords are `GuardOptions`. One instance serves all runs."""
 
-    def __init__(self, edge: EdgeModelProvider | None = None, **options: Any) -> None:
+    def __init__(self, edge: EdgeModelProvider | None = None, filter_tools: bool = True, **options: Any) -> None:
         super().__init__()
         self.guard = Guard(edge, **options)
+        self._filters = filter_tools and not self.guard.options.shadow
+
+    def get_wrapper_toolset(self, toolset: AbstractToolset[Any]) -> AbstractToolset[Any] | None:
+        return selection.WithFixedTools(toolset, self.guard.edge) if self._filters else None
 
     async def before_model_request(
         self, ctx: RunContext[Any], request_context: ModelRequestContext
@@ -27,12 +41,18 @@ class EdgeCapability(AbstractCapability[Any]):
         advice = await self.guard.acheck(ctx.messages, conversation_id=ctx.conversation_id)
         if advice.action in ("warn", "stop") and advice.message:
             ctx.enqueue(advice.message)
-        return request_context
+        tools = request_context.model_request_parameters.function_tools
+        if not any(map(selection.is_ours, tools)):
+            return request_context
+        hidden = await asyncio.to_thread(safely(selection.hidden_names), self.guard.edge, ctx.messages, request_context)
+        return safely(selection.narrow)(request_context, hidden or []) or request_context
 
     async def after_model_request(
         self, ctx: RunContext[Any], *, request_context: ModelRequestContext, response: ModelResponse
     ) -> ModelResponse:
         parameters = request_context.model_request_parameters
+        if self._filters:
+            response = safely(selection.widen)(response, ctx, parameters.function_tools) or response
         outputs = {tool.name for tool in parameters.output_tools}
         is_text = parameters.output_mode == "text"
         if any(call.tool_name in outputs for call in response.tool_calls) or not (response.tool_calls or is_text):

@@ -1,5 +1,6 @@
-"""A run configuration for the OpenAI Agents SDK."""
+"""A model that wraps the agent's own."""
 
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 from typing import Any
@@ -10,6 +11,7 @@ from openai.types.responses import Response, ResponseCompletedEvent, ResponseOut
 from victor_edge import EdgeModelProvider
 from victor_edge.guard import Guard, join_replies
 from victor_edge.guard.advice import STOPPED_REPLY
+from victor_edge.hosts.openai_agents.selection import RunSelection
 from victor_edge.logs.content import text_of
 from victor_edge.logs.injected import NOTICE
 
@@ -38,30 +40,34 @@ class EdgeModel(Model):
     def __init__(self, model: str | Model, edge: EdgeModelProvider, queue: RunInputQueue, **options: Any) -> None:
         self._model = MultiProvider().get_model(model) if isinstance(model, str) else model
         self._guard, self._queue = Guard(edge, **options), queue
+        self._selection = RunSelection(edge, enabled=not self._guard.options.shadow)
 
     async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:
-        request = _Request(*args, **kwargs)
+        request = _ModelCall(*args, **kwargs)
         if await self._queued_notice(request):
             return ModelResponse([], Usage(), None, end_turn=False)
-        response = await self._model.get_response(**request.arguments)
+        response = await self._model.get_response(**await self._narrowed(request))
+        self._selection.widen(response.output)
         if response.end_turn is not False:
             response.output = await self._reviewed(request, response.output)
         return response
 
     async def stream_response(self, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
-        request = _Request(*args, **kwargs)
+        request = _ModelCall(*args, **kwargs)
         if await self._queued_notice(request):
             empty = Response.model_construct(id=_NO_ID, output=[])
             event = ResponseCompletedEvent(response=empty, sequence_number=0, type="response.completed")
             yield self.with_turn_decision(event, end_turn=False)
             return
         finished = []
-        events: Any = self._model.stream_response(**request.arguments)
+        events: Any = self._model.stream_response(**await self._narrowed(request))
         async with aclosing(events):
             async for event in events:
                 if event.type == "response.output_item.done":
+                    self._selection.widen([event.item])
                     finished.append(event.item)
                 elif event.type == "response.completed":
+                    self._selection.widen(event.response.output or ())
                     event.response.output = await self._reviewed(request, event.response.output or finished)
                 yield event
 
@@ -77,7 +83,10 @@ class EdgeModel(Model):
     async def close(self) -> None:
         await self._model.close()
 
-    async def _queued_notice(self, request: "_Request") -> bool:
+    async def _narrowed(self, request: "_ModelCall") -> dict[str, Any]:
+        return await asyncio.to_thread(self._selection.narrow, request.arguments, request.items, request.is_partial)
+
+    async def _queued_notice(self, request: "_ModelCall") -> bool:
         """Whether the model's call has to wait for a notice, which the runner adds before its next turn."""
         if request.is_partial or self._model.get_live_input_mode() == "defer":
             return False
@@ -87,7 +96,7 @@ class EdgeModel(Model):
         self._queue.add_input(advice.message)
         return True
 
-    async def _reviewed(self, request: "_Request", output: list[Any]) -> list[Any]:
+    async def _reviewed(self, request: "_ModelCall", output: list[Any]) -> list[Any]:
         has_calls = any(item.type in _LOCAL_CALLS for item in output)
         if request.is_partial or (request.wants_structure and not has_calls):
             return output
@@ -106,7 +115,7 @@ class EdgeModel(Model):
         ]
 
 
-class _Request:
+class _ModelCall:
     """The arguments of a model call, by name."""
 
     _POSITIONAL = ("system_instructions", "input", "model_settings", "tools", "output_schema", "handoffs", "tracing")

@@ -1,0 +1,10 @@
+"""A capability for pydantic-ai's agents."""
+
+from victor_edge.extras import missing_extra
+
+try:
+    from victor_edge.hosts.pydantic_ai.capability import EdgeCapability
+except ModuleNotFoundError as error:
+    raise ModuleNotFoundError(missing_extra(error, "pydantic-ai"), name=error.name) from error
+
+__all__ = ["EdgeCapability"]

@@ -16,8 +16,8 @@ from victor_edge.model.tokenizer import build_tokenizer
 from victor_edge.runtime.tools.retriever import Retriever, unit
 from victor_edge.stages.retriever import RetrieverRecipe, train_retriever
 from victor_edge.stages.runner import read_stamp
-from victor_edge.training.retriever_fit import fit_adapter
-from victor_edge.training.retriever_gguf import write_encoder
+from victor_edge.training.retriever.adapter import fit_adapter
+from victor_edge.training.retriever.export import write_encoder
 
 TOOLS = [
     f"{verb}_{noun}" for verb in ("open", "close", "paint", "sell") for noun in ("door", "box", "car", "shop", "jar")

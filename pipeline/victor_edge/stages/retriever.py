@@ -24,8 +24,8 @@ from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Learned, Retr
 from victor_edge.runtime.tools.usage import Toolset
 from victor_edge.stages.recipe import SHIPPED_BASE
 from victor_edge.stages.runner import STAMP, Summary, run_stage, say
-from victor_edge.training import retriever_fit
-from victor_edge.training.retriever_gguf import BASE_FILES, write_encoder, write_retriever
+from victor_edge.training.retriever import adapter, calibration
+from victor_edge.training.retriever.export import BASE_FILES, write_encoder, write_retriever
 
 
 class Labelled(Config):
@@ -89,7 +89,7 @@ def train_retriever(recipe: RetrieverRecipe, folder: Path) -> Path:
 
 
 def _train(recipe: RetrieverRecipe, base: Path, draft: Path) -> Summary:
-    chance, threads = random.Random(recipe.seed), recipe.threads or default_threads()
+    rng, threads = random.Random(recipe.seed), recipe.threads or default_threads()
     train, validation = ([read_labelled(e.catalog, e.requests) for e in es] for es in (recipe.train, recipe.validation))
     encoder = draft / "encoder.gguf" if base.is_dir() else base
     if base.is_dir():
@@ -102,17 +102,15 @@ def _train(recipe: RetrieverRecipe, base: Path, draft: Path) -> Summary:
         summary["runs"] = {name: sum(count for _, count in found.runs) for name, found in learned.toolsets.items()}
     if train:
         plain, held_out = Retriever(encoder, threads, Learned()), _needed(validation)
-        sampled = (_sample(labelled, held_out, recipe.most_requests, chance) for labelled in train)
-        if not (pairs := [pair for labelled in sampled for pair in retriever_fit.pairs(plain, labelled)]):
+        sampled = (_sample(labelled, held_out, recipe.most_requests, rng) for labelled in train)
+        if not (pairs := [pair for labelled in sampled for pair in adapter.pairs(plain, labelled)]):
             raise InputError("no training request is left: each needs a tool that a validation request needs")
         requests, tools = np.stack(pairs, axis=1)
-        adapter = retriever_fit.fit_adapter(requests, tools, recipe.steps, recipe.learning_rate, recipe.seed)
-        learned.adapter, summary["pairs"] = adapter.astype(np.float16).tobytes(), len(pairs)
+        matrix = adapter.fit_adapter(requests, tools, recipe.steps, recipe.learning_rate, recipe.seed)
+        learned.adapter, summary["pairs"] = matrix.astype(np.float16).tobytes(), len(pairs)
     adapted = Retriever(encoder, threads, learned)
-    if trials := [
-        trial for each in validation for trial in retriever_fit.trials(adapted, each, recipe.most_tools, chance)
-    ]:
-        learned.calibration = retriever_fit.calibrate(trials, chance)
+    if trials := [trial for each in validation for trial in calibration.trials(adapted, each, recipe.most_tools, rng)]:
+        learned.calibration = calibration.calibrate(trials, rng)
         summary["validation_requests"] = len(trials)
         summary["all_in_first_six"] = round(fmean(trial.met for trial in trials), 3)
         summary["mean_confidence"] = round(fmean(trial.confidence(learned.calibration) for trial in trials), 3)
@@ -165,9 +163,9 @@ def _needed(catalogs: Iterable[LabelledCatalog]) -> set[str]:
     return {name for labelled in catalogs for request in labelled.requests for name in request.tools}
 
 
-def _sample(labelled: LabelledCatalog, held_out: set[str], most: int, chance: random.Random) -> LabelledCatalog:
+def _sample(labelled: LabelledCatalog, held_out: set[str], most: int, rng: random.Random) -> LabelledCatalog:
     requests = [request for request in labelled.requests if held_out.isdisjoint(request.tools)]
-    return labelled._replace(requests=sorted(requests, key=lambda r: (len(r.tools), chance.random()))[:most])
+    return labelled._replace(requests=sorted(requests, key=lambda r: (len(r.tools), rng.random()))[:most])
 
 
 def _locate(base: str) -> Path:

@@ -1,12 +1,11 @@
-"""What the retriever learns from labelled requests: an adapter, and how sure to be."""
+"""Fitting the retriever's confidence to labelled requests."""
 
 import random
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
 from tqdm import tqdm
 
 from victor_edge.decisions.catalog import Tool
@@ -14,10 +13,8 @@ from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.model.linear import Floats
 from victor_edge.runtime.tools.catalog_files import LabelledCatalog, LabelledRequest
 from victor_edge.runtime.tools.index import Index, chance_of_all, chances, merged
-from victor_edge.runtime.tools.retriever import Embedding, Retriever, SelectionCalibration, unit
+from victor_edge.runtime.tools.retriever import Embedding, Retriever, SelectionCalibration
 
-_SHARPNESS = 15
-_BATCH = 1024
 _CATALOG_SIZES = (15, 40, 120, 400)
 _KEPT = 6
 _VAGUE_EVERY = 5
@@ -46,34 +43,10 @@ class Trial(NamedTuple):
         return chance_of_all(chances(self.scores, calibration), kept, len(kept) / self.size, calibration)
 
 
-def pairs(retriever: Retriever, labelled: LabelledCatalog) -> Iterator[tuple[Floats, Floats]]:
-    """Each needed tool's vector, after that of the part of the request that asks for it."""
-    needed = {name for request in labelled.requests for name in request.tools}
-    tools = _read_tools(retriever, (tool for tool in labelled.tools if tool.name in needed))
-    for request in tqdm(labelled.requests, "reading requests", leave=False):
-        parts = [request.user_message] if len(request.tools) == 1 else request.user_message.split(". ")
-        vectors = np.stack([retriever.read_whole(part).vector for part in parts])
-        yield from ((vectors[np.argmax(vectors @ tools[name].vector)], tools[name].vector) for name in request.tools)
-
-
-def fit_adapter(requests: Floats, tools: Floats, steps: int, learning_rate: float, seed: int) -> Floats:
-    """Descends from the identity on the contrastive loss: each request should be nearest to its own tool."""
-    adapter, generator = np.eye(requests.shape[1], dtype=np.float32), np.random.default_rng(seed)
-    for _ in tqdm(range(steps), "fitting the adapter", leave=False):
-        batch = generator.permutation(len(requests))[:_BATCH]
-        asked, offered = unit(requests[batch] @ adapter.T), unit(tools[batch] @ adapter.T)
-        error = softmax(_SHARPNESS * asked @ offered.T, axis=1) - np.eye(len(batch), dtype=np.float32)
-        for given, adapted, gradient in ((requests, asked, error @ offered), (tools, offered, error.T @ asked)):
-            # A unit vector cannot change along itself.
-            across = gradient - adapted * np.vecdot(gradient, adapted)[:, None]
-            adapter -= learning_rate * _SHARPNESS * across.T @ given[batch] / len(batch)
-    return adapter
-
-
-def trials(retriever: Retriever, labelled: LabelledCatalog, most_tools: int, chance: random.Random) -> list[Trial]:
+def trials(retriever: Retriever, labelled: LabelledCatalog, most_tools: int, rng: random.Random) -> list[Trial]:
     """Each request against the needed tools of all requests, and others up to `most_tools`."""
     needed = {name for request in labelled.requests for name in request.tools}
-    shuffled = sorted(labelled.tools, key=lambda tool: (tool.name not in needed, chance.random()))
+    shuffled = sorted(labelled.tools, key=lambda tool: (tool.name not in needed, rng.random()))
     index = Index(_read_tools(retriever, shuffled[: max(most_tools, len(needed))]))
 
     def trial(request: LabelledRequest) -> Trial:
@@ -83,10 +56,10 @@ def trials(retriever: Retriever, labelled: LabelledCatalog, most_tools: int, cha
     return [trial(request) for request in tqdm(labelled.requests, "scoring requests", leave=False)]
 
 
-def calibrate(whole: list[Trial], chance: random.Random) -> SelectionCalibration:
+def calibrate(whole: list[Trial], rng: random.Random) -> SelectionCalibration:
     """The likeliest calibration for whether each trial is met, in its catalog and in smaller ones drawn from it."""
-    drawn = [_within(trial, size, chance) for trial in whole for size in _CATALOG_SIZES if size < trial.size]
-    drawn += [_made_vague(trial, chance) for trial in drawn[::_VAGUE_EVERY]]
+    drawn = [_within(trial, size, rng) for trial in whole for size in _CATALOG_SIZES if size < trial.size]
+    drawn += [_made_vague(trial, rng) for trial in drawn[::_VAGUE_EVERY]]
     outcomes = [(trial, trial.met) for trial in whole + drawn]
 
     def calibration(values: Floats) -> SelectionCalibration:
@@ -101,15 +74,15 @@ def calibrate(whole: list[Trial], chance: random.Random) -> SelectionCalibration
     return calibration(minimize(surprise, start, method="Nelder-Mead", bounds=bounds, tol=1e-3).x)
 
 
-def _within(trial: Trial, size: int, chance: random.Random) -> Trial:
-    places = list(dict.fromkeys([*trial.needed, *chance.sample(range(trial.size), size)]))
+def _within(trial: Trial, size: int, rng: random.Random) -> Trial:
+    places = list(dict.fromkeys([*trial.needed, *rng.sample(range(trial.size), size)]))
     return Trial(trial.scores[:, places], list(range(len(set(trial.needed)))))
 
 
-def _made_vague(trial: Trial, chance: random.Random) -> Trial:
+def _made_vague(trial: Trial, rng: random.Random) -> Trial:
     """Real requests often point at none of the tools that they turn out to need. Labelled ones seldom do."""
     scores = np.delete(trial.scores, trial.needed, axis=1)
-    return Trial(scores, [chance.randrange(scores.shape[1])])
+    return Trial(scores, [rng.randrange(scores.shape[1])])
 
 
 def _read_tools(retriever: Retriever, tools: Iterable[Tool]) -> dict[str, Embedding]:

@@ -1,11 +1,8 @@
-"""Replays agents' runs through the tool filter, beside fixed lists of tools.
+"""Measures tool selection: python eval/tools.py ranking|replay|speed [ARGUMENTS]"""
 
-python eval/tools_replay.py [TRANSCRIPTS] [SHARED] [THREADS]
-
-Coding runs get Victor's 46 tools, and their calls are renamed by the aliases in configs/retriever.yaml.
-"""
-
+import json
 import sys
+import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -13,15 +10,39 @@ from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
+import numpy as np
+
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.decisions.catalog import name_of
 from victor_edge.files.lines import read_objects
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
-from victor_edge.runtime.tools import Saving, ToolFilter, count_tokens, run_saving
-from victor_edge.runtime.tools.catalog_files import read_catalog
+from victor_edge.runtime.tools import Saving, ToolFilter, count_tokens, index_tools, run_saving
+from victor_edge.runtime.tools.catalog_files import read_catalog, read_labelled
 from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Retriever
 from victor_edge.stages.retriever import RetrieverRecipe
-from victor_edge.training.retriever_gguf import write_retriever
+from victor_edge.training.retriever.export import write_retriever
+
+TARGETS = {"toole-single": 0.83, "toole-multi": 0.55, "bfcl-live": 0.93}
+
+
+def ranking(shared: str = "../shared", threads: str | None = None) -> None:
+    edge = EdgeModelProvider(EdgeSettings(timeout_ms=LONGEST_TIMEOUT_MS, cache_ttl=0, threads=threads))
+    folder = Path(shared, "tools")
+    print("| Benchmark | Requests | All in six | Target | Mean confidence | Sure | All in six when sure |")
+    for name, target in TARGETS.items():
+        tools, requests = read_labelled(folder / f"{name}.catalog.json", folder / f"{name}.jsonl")
+        outcomes = []
+        for request in requests:
+            context = {"user_message": request.user_message, "available_tools": tools}
+            result = edge.classify_sync("TOOL_SELECTION", context)
+            if result.source != "model":
+                sys.exit(f"the retriever did not answer: {result.error}")
+            outcomes.append((set(request.tools) <= set(result.output.tools[:6]), result.confidence, not result.unsure))
+        met, confidence, sure = map(fmean, zip(*outcomes, strict=True))
+        met_when_sure = fmean(met for met, _, sure in outcomes if sure)
+        figures = (f"{figure:.3f}" for figure in (met, target, confidence, sure, met_when_sure))
+        print(f"| {name} | {len(requests):,} |", " | ".join(figures), "|", flush=True)
+
 
 Run = list[dict[str, Any]]
 
@@ -108,7 +129,7 @@ def compare(tools: list[Any], runs: list[Run], history: list[Run], system_tokens
         print(row("Victor's stock 7", fixed(VICTOR_STOCK)))
 
 
-def main(transcripts: str | None = None, shared: str = "../shared", threads: str | None = None) -> None:
+def replay(transcripts: str | None = None, shared: str = "../shared", threads: str | None = None) -> None:
     history = read_runs(Path(shared, "transcripts/train.jsonl.xz"))
     for name, runs in read_runs(Path(transcripts or f"{shared}/transcripts/test.jsonl.xz")).items():
         print(f"\n{name}: ", end="")
@@ -116,5 +137,30 @@ def main(transcripts: str | None = None, shared: str = "../shared", threads: str
         compare(read_catalog(Path(shared, CATALOGS[name])), runs, history[name], system_tokens, threads)
 
 
+REQUESTS = 200
+
+
+def speed(size: str = "500", threads: str | None = None, shared: str = "../shared") -> None:
+    folder = Path(shared, "tools")
+    names = ("bfcl-live", "github-mcp", "seal-tools", "toole-single", "copilot-chat")
+    tools = [tool for name in names for tool in read_catalog(folder / f"{name}.catalog.json")][: int(size)]
+    edge = EdgeModelProvider(EdgeSettings(threads=threads))
+    start = time.perf_counter()
+    index_tools(edge, tools, wait=True)
+    print(f"{len(tools):,} tools, {len(json.dumps(tools)):,} bytes: indexed in {time.perf_counter() - start:.1f} s")
+    for name in ("bfcl-live", "toole-single", "toole-multi"):
+        messages = list(dict.fromkeys(line["user_message"] for _, line in read_objects(folder / f"{name}.jsonl")))
+        wall, cpu = [], []
+        for message in messages[:: len(messages) // REQUESTS][:REQUESTS]:
+            start = time.process_time()
+            result = edge.classify_sync("TOOL_SELECTION", {"user_message": message, "available_tools": tools})
+            if result.source != "model":
+                sys.exit(f"the retriever did not answer: {result.error}")
+            wall.append(result.latency_ms)
+            cpu.append((time.process_time() - start) * 1000)
+        figures = [*np.percentile(wall, [50, 95]), *np.percentile(cpu, [50, 95])]
+        print(name, "p50 {:.1f} ms, p95 {:.1f} ms (CPU time {:.1f} and {:.1f})".format(*figures))
+
+
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    {"ranking": ranking, "replay": replay, "speed": speed}[sys.argv[1]](*sys.argv[2:])

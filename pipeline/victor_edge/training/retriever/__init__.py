@@ -1,0 +1,1 @@
+"""Training the retriever: its encoder, its adapter and its confidence."""

@@ -23,7 +23,7 @@ IDS = count()
 READ = ("read_file", {"path": "a.py"})
 
 
-def run_pydantic_ai(script, tools, edge, streamed, output_type=str, **options):
+def run_pydantic_ai(script, tools, edge, streamed, output_type=str, max_turns=30, **options):
     """Each item of the script is a reply, or a call's name and arguments."""
     seen = []
 
@@ -47,7 +47,13 @@ def run_pydantic_ai(script, tools, edge, streamed, output_type=str, **options):
     agent = pydantic_ai.Agent(
         model, tools=tools, output_type=output_type, capabilities=[EdgeCapability(edge, **options)]
     )
-    result = asyncio.run(agent.run("Fix the bug", event_stream_handler=drain if streamed else None))
+    result = asyncio.run(
+        agent.run(
+            "Fix the bug",
+            usage_limits=pydantic_ai.UsageLimits(request_limit=max_turns),
+            event_stream_handler=drain if streamed else None,
+        )
+    )
     return SimpleNamespace(output=result.output, history=result.all_messages(), seen=seen)
 
 
@@ -153,8 +159,5 @@ def test_a_broken_provider_leaves_the_run_alone(framework):
     assert framework([READ, EARLY], [read_file], broken, streamed=False).output == EARLY
 
 
-def test_a_nudge_in_the_last_turn_does_not_fail_the_run():
-    def read_file(path: str):
-        return "ok"
-
-    assert run_agents_sdk([READ, EARLY], [read_file], pushy(), streamed=False, max_turns=2).output == EARLY
+def test_a_nudge_in_the_last_turn_does_not_fail_the_run(run):
+    assert run([READ, EARLY], pushy(), max_turns=2).output == EARLY

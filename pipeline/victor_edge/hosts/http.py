@@ -30,7 +30,7 @@ from victor_edge.files.examples import parse_question
 from victor_edge.files.lines import parse_object
 from victor_edge.guard import Advice, Guard
 from victor_edge.hosts.http_bodies import (
-    Batch,
+    DecidedBatch,
     Conversation,
     Decided,
     Problem,
@@ -187,7 +187,9 @@ def create_app(edge: EdgeModelProvider, settings: ServerSettings) -> FastAPI:
     async def decide(request: Request, timeout_ms: Timeout = None) -> Response:
         return await service.serve(request, service.one, timeout_ms)
 
-    @guarded.post("/v1/decide/batch", response_model=Batch, responses=problems, openapi_extra=request_body(batch))
+    @guarded.post(
+        "/v1/decide/batch", response_model=DecidedBatch, responses=problems, openapi_extra=request_body(batch)
+    )
     async def decide_batch(request: Request, timeout_ms: Timeout = None) -> Response:
         """Answers in order. A bad question gets an error in its place."""
         return await service.serve(request, service.many, timeout_ms)

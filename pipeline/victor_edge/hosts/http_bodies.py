@@ -24,7 +24,7 @@ class Problem(BaseModel):
     error: str
 
 
-class Batch(BaseModel):
+class DecidedBatch(BaseModel):
     results: list[Decided | Problem]
 
 

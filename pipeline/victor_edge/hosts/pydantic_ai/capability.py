@@ -62,10 +62,16 @@ class EdgeCapability(AbstractCapability[Any]):
         if response.tool_calls:
             return _with_text(response, response.text or STOPPED_REPLY) if advice.action == "stop" else response
         # pydantic-ai itself sends an empty reply back.
-        if advice.message and response.text:
+        if advice.message and response.text and not _is_last_request(ctx):
             ctx.enqueue(advice.message)
         sent_back = _reply_before_notice(ctx.messages)
         return _with_text(response, join_replies(sent_back, response.text or "")) if sent_back else response
+
+
+def _is_last_request(ctx: RunContext[Any]) -> bool:
+    """A nudge after it would turn the run's answer into `UsageLimitExceeded`."""
+    limit = ctx.usage_limits and ctx.usage_limits.request_limit
+    return bool(limit and ctx.run_step >= limit)
 
 
 def _with_text(response: ModelResponse, text: str) -> ModelResponse:

@@ -1,6 +1,7 @@
 """The tool filter. Its choice is written on each response, so it holds however the history is stored or trimmed."""
 
 import asyncio
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -91,14 +92,15 @@ def narrow(request: ModelRequestContext, hidden: list[str]) -> ModelRequestConte
             )
             for tool in fixed_tools(hidden)
         ]
-        messages = [
-            replace(message, parts=[_as_sent(part, hidden) for part in message.parts]) for message in request.messages
-        ]
-        request = replace(request, messages=messages)
+        request = replace(request, messages=[_as_sent(message, hidden) for message in request.messages])
     return replace(request, model_request_parameters=replace(parameters, function_tools=tools))
 
 
-def _as_sent(part: Any, hidden: list[str]) -> Any:
+def _as_sent(message: Any, hidden: list[str]) -> Any:
+    return replace(message, parts=[_part_as_sent(part, hidden) for part in message.parts])
+
+
+def _part_as_sent(part: Any, hidden: list[str]) -> Any:
     if not isinstance(part, ToolCallPart | ToolReturnPart | RetryPromptPart) or part.tool_name not in hidden:
         return part
     if isinstance(part, ToolCallPart):
@@ -109,11 +111,11 @@ def _as_sent(part: Any, hidden: list[str]) -> Any:
 def widen(response: ModelResponse, ctx: RunContext[Any], sent: list[ToolDefinition]) -> ModelResponse:
     """The response with direct calls, and a note of the tools that were shown."""
     is_filtered, names = any(map(is_ours, sent)), _callable(ctx)
-    parts = []
-    for part in response.parts:
-        if is_filtered and isinstance(part, ToolCallPart):
-            direct = direct_call(part.tool_name, part.args, names)
-            part = replace(part, tool_name=direct[0], args=direct[1]) if direct else part
-        parts.append(part)
+    parts = [_as_direct(part, names) for part in response.parts] if is_filtered else response.parts
     note = {"shown": [tool.name for tool in sent] if is_filtered else None}
     return replace(response, parts=parts, metadata=(response.metadata or {}) | {_NOTE: note})
+
+
+def _as_direct(part: Any, names: Collection[str]) -> Any:
+    direct = direct_call(part.tool_name, part.args, names) if part.part_kind == "tool-call" else None
+    return replace(part, tool_name=direct[0], args=direct[1]) if direct else part

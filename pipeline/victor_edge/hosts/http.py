@@ -30,9 +30,9 @@ from victor_edge.files.examples import parse_question
 from victor_edge.files.lines import parse_object
 from victor_edge.guard import Advice, Guard
 from victor_edge.hosts.http_bodies import (
-    DecidedBatch,
     Conversation,
     Decided,
+    DecidedBatch,
     Problem,
     conversation_schema,
     question_schema,

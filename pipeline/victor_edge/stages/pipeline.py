@@ -78,7 +78,7 @@ class Run:
 
     def shrink(self) -> Path:
         recipe, train = self.recipe, self.dataset() / "train.jsonl"
-        earlier = model_file(recipe.shrink.base)
+        earlier = model_file(recipe.shrink.base) or recipe.shrink.stage_folder
         if earlier and earlier.resolve().is_relative_to(self.folder.resolve()):
             raise InputError(f"this run would overwrite its own base, {earlier}; copy that file out of {self.folder}")
 

@@ -41,7 +41,7 @@ class DatasetRecipe(Config):
 
 class ShrinkRecipe(Config):
     base: str = "HuggingFaceTB/SmolLM2-135M"
-    """A SmolLM or a BERT, by name or folder; or one of our GGUFs, or `shipped`, which is taken whole."""
+    """A SmolLM or a BERT, by name or folder; or, taken whole, a stage's folder, one of our GGUFs or `shipped`."""
     revision: str | None = None
     """The base's commit on the Hub. Those that our recipes use are pinned already."""
     layers: int = Field(default=4, ge=1)
@@ -49,6 +49,11 @@ class ShrinkRecipe(Config):
     vocabulary: int = Field(default=8192, ge=512)
     exits: list[Annotated[int, Field(ge=1)]] = Field(default_factory=list)
     """An encoder's layers after which an early head may settle a decision."""
+
+    @property
+    def stage_folder(self) -> Path | None:
+        folder = Path(self.base).expanduser()
+        return folder if (folder / "heads.safetensors").is_file() else None
 
     @property
     def pinned_revision(self) -> str | None:

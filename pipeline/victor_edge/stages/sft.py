@@ -8,6 +8,7 @@ from typing import Any
 import torch
 from datasets import Dataset
 from peft import LoraConfig, get_peft_model
+from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 from victor_edge.decisions import Decisions
@@ -15,8 +16,9 @@ from victor_edge.model.encoding import CONTEXT_TOKENS, GAP
 from victor_edge.stages.recipe import SftRecipe
 from victor_edge.stages.runner import Summary
 from victor_edge.training import trainers
+from victor_edge.training.damping import DampingCallback
 from victor_edge.training.distributed import is_first_process
-from victor_edge.training.network import pad
+from victor_edge.training.network import Network, pad
 from victor_edge.training.qat import QatCallback, dither
 from victor_edge.training.rows import Row, read_rows
 from victor_edge.training.student import Student
@@ -24,7 +26,9 @@ from victor_edge.training.student import Student
 _SIDE_FIELD_WEIGHT = 0.4
 _MEMBER_WEIGHT = 0.4
 _EXIT_WEIGHT = 0.25
-_STANDARDIZING_ROWS = 96
+_HEAD_RATE = 4
+"""Times the learning rate, since the heads start from nothing."""
+_SAMPLED_ROWS = 96
 _CURVE_ROWS = 256
 
 Features = dict[str, Any]
@@ -42,13 +46,17 @@ def train_sft(recipe: SftRecipe, seed: int, qat: bool, dataset: Path, start: Pat
     order = _with_corrections_repeated(rows, lengths, recipe, seed)
 
     torch.manual_seed(seed)
-    _standardize_heads(student, trainers.sample(rows, _STANDARDIZING_ROWS))
+    sample = pad([student.encode(row.passages) for row in trainers.sample(rows, _SAMPLED_ROWS)])
+    _standardize_heads(network, sample)
     qat_share = recipe.quantized_share if qat and not recipe.lora_rank else 0
     if qat_share == 1:
         dither(network)
+    callbacks: list[TrainerCallback] = [QatCallback(network, qat_share)]
     if recipe.lora_rank:
         lora = LoraConfig(r=recipe.lora_rank, lora_alpha=2 * recipe.lora_rank, target_modules="all-linear")
         network.backbone = get_peft_model(network.backbone, lora)
+    else:
+        callbacks.append(DampingCallback(network.backbone, sample))
     trainer = _SftTrainer(
         network,
         SFTConfig(
@@ -63,7 +71,7 @@ def train_sft(recipe: SftRecipe, seed: int, qat: bool, dataset: Path, start: Pat
         train_dataset=Dataset.from_list(features).select(order),
         eval_dataset=Dataset.from_list(curve),
         processing_class=student.processing_class(),
-        callbacks=[QatCallback(network, qat_share)],
+        callbacks=callbacks,
     )
     trainer.student, trainer.rationale_weight = student, recipe.rationale_weight
     summary = trainers.train(trainer, out)
@@ -99,6 +107,15 @@ class _SftTrainer(trainers.NoTelemetry, SFTTrainer):
         wanted = inputs["input_ids"][:, 1:][predicting]
         return loss + self.rationale_weight * torch.nn.functional.cross_entropy(next_tokens.float(), wanted)
 
+    def create_optimizer(self, *_: Any, **__: Any) -> torch.optim.Optimizer:
+        network, rate = self.student.network, self.args.learning_rate
+        groups = [
+            {"params": [weight for weight in network.backbone.parameters() if weight.requires_grad]},
+            {"params": list(network.heads.parameters()), "lr": rate * _HEAD_RATE},
+        ]
+        self.optimizer = torch.optim.AdamW(groups, rate, (self.args.adam_beta1, self.args.adam_beta2), fused=True)
+        return self.optimizer
+
 
 def _with_corrections_repeated(rows: list[Row], lengths: list[int], recipe: SftRecipe, seed: int) -> list[int]:
     """The training order. Batches are made by length, so each copy is given a random greater one to spread them."""
@@ -110,9 +127,8 @@ def _with_corrections_repeated(rows: list[Row], lengths: list[int], recipe: SftR
 
 
 @torch.no_grad()
-def _standardize_heads(student: Student, rows: list[Row]) -> None:
-    pooled = student.network.read(**pad([student.encode(row.passages) for row in rows])).pooled
-    for head, states in zip(student.network.heads, pooled, strict=True):
+def _standardize_heads(network: Network, sample: dict[str, torch.Tensor]) -> None:
+    for head, states in zip(network.heads, network.read(**sample).pooled, strict=True):
         head.standardize_on(states)
 
 

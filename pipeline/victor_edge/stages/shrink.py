@@ -28,7 +28,7 @@ LabelCounts = dict[str, dict[Question, Counter[str]]]
 def shrink(recipe: ShrinkRecipe, declared: list[Declaration], int4: bool, train: Path, out: Path) -> Summary:
     rows = read_rows(train, Manifest(markers={}, moments={}, declared=declared, rendering=RENDERING))
     earlier = model_file(recipe.base)
-    student, arrays = read_gguf(earlier) if earlier else (_from_pretrained(recipe, rows, int4), {})
+    student, arrays = read_gguf(earlier) if earlier else (_base(recipe, rows, int4), {})
     before = student.manifest
     student.manifest = Manifest(
         **before.model_dump(include={"markers", "rendering", "pooling", "exits", "credits"}),
@@ -49,7 +49,9 @@ def shrink(recipe: ShrinkRecipe, declared: list[Declaration], int4: bool, train:
     }
 
 
-def _from_pretrained(recipe: ShrinkRecipe, rows: list[Row], int4: bool) -> Student:
+def _base(recipe: ShrinkRecipe, rows: list[Row], int4: bool) -> Student:
+    if recipe.stage_folder:
+        return Student.load(recipe.stage_folder)
     texts = [f" {passage.text}" for row in rows for passage in row.passages]
     student = prune(recipe.base, recipe.pinned_revision, recipe.layers, recipe.vocabulary, texts)
     if recipe.exits and student.manifest.pooling == "last":

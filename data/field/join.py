@@ -20,7 +20,7 @@ def labelled(moments: Path) -> Iterator[dict[str, Any]]:
             notes = {"id": f"{line['group']}@{line['id']}", "source": line["source"]}
             yield {"decision_type": decision, "input": line["input"], "output": output} | notes
     if labels:
-        sys.exit(f"Error: {moments} lacks {len(labels)} of the labelled moments")
+        print(f"{moments} lacks {len(labels)} of the labelled moments", file=sys.stderr)  # noqa: T201
 
 
 if __name__ == "__main__":

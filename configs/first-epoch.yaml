@@ -20,3 +20,5 @@ sft:
   learning_rate: 3.0e-4
   quantized_share: 0
   checkpoint_steps: 200
+dpo:
+  epochs: 0

@@ -51,7 +51,7 @@ def test_evaluate_fails_below_a_threshold_even_when_skipped(edge_command, run, t
 def test_dpo_that_harms_validation_is_not_kept(edge_command, run, tiny_recipe):
     edge_command("dpo", "--config", tiny_recipe("dpo: {learning_rate: 0.05, epochs: 2}"), "--out", run)
     summary = read_stamp(run / "dpo")["summary"]
-    assert summary["validation after"] < summary["validation before"]
+    assert summary["validation"].startswith("-")
     assert not summary["kept"]
     torch.testing.assert_close(weights(run / "dpo"), weights(run / "sft"), rtol=0, atol=0)
 

@@ -97,9 +97,9 @@ class Run:
         def work(out: Path) -> Summary:
             from victor_edge.stages.sft import train_sft
 
-            return train_sft(recipe.sft, recipe.seed, qat, dataset, start, out)
+            return train_sft(recipe.sft, recipe.seed, qat, recipe.dpo.left_out, dataset, start, out)
 
-        return self._stage("sft", [recipe.sft, recipe.seed, qat], [dataset, start], work)
+        return self._stage("sft", [recipe.sft, recipe.seed, qat, recipe.dpo.left_out], [dataset, start], work)
 
     def dpo(self) -> Path:
         recipe, dataset, start = self.recipe, self.dataset(), self.sft()

@@ -20,7 +20,7 @@ from victor_edge.training.damping import DampingCallback
 from victor_edge.training.distributed import is_first_process
 from victor_edge.training.network import Network, pad
 from victor_edge.training.qat import QatCallback, dither
-from victor_edge.training.rows import Row, read_rows
+from victor_edge.training.rows import Row, read_rows, split_for_dpo
 from victor_edge.training.student import Student
 
 _SIDE_FIELD_WEIGHT = 0.4
@@ -34,11 +34,11 @@ _CURVE_ROWS = 256
 Features = dict[str, Any]
 
 
-def train_sft(recipe: SftRecipe, seed: int, qat: bool, dataset: Path, start: Path, out: Path) -> Summary:
+def train_sft(recipe: SftRecipe, seed: int, qat: bool, left_out: int, dataset: Path, start: Path, out: Path) -> Summary:
     """`qat` says whether the layers will be stored at Q4_0, the one type whose rounding is worth training for."""
     student = Student.load(start)
     network = student.network
-    rows = read_rows(dataset / "train.jsonl", student.manifest)
+    rows, _ = split_for_dpo(read_rows(dataset / "train.jsonl", student.manifest), left_out)
     features = _features(student, rows, recipe, seed)
     validation = trainers.sample(read_rows(dataset / "validation.jsonl", student.manifest), _CURVE_ROWS)
     curve = sorted(_features(student, validation, recipe, seed), key=lambda row: len(row["input_ids"]))

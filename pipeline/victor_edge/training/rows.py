@@ -59,6 +59,15 @@ def read_rows(path: Path, manifest: Manifest) -> list[Row]:
     return rows
 
 
+def split_for_dpo(rows: list[Row], most: int) -> tuple[list[Row], list[Row]]:
+    """The rows for SFT, and up to a twentieth that it leaves out, on which DPO finds the student's true mistakes.
+
+    The dataset stage shuffled the rows and put corrections first, so the last are a fair sample.
+    """
+    kept = max(len(rows) - min(most, len(rows) // 20), sum(row.corrected for row in rows))
+    return rows[:kept], rows[kept:]
+
+
 def by_moment(rows: list[Row]) -> dict[Moment, list[Row]]:
     grouped: dict[Moment, list[Row]] = {}
     for row in rows:

@@ -14,7 +14,7 @@ from victor_edge.files.checksums import SUMS, sha256
 from victor_edge.model.tiers import Tiers
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.stages.evaluate import Evaluation
-from victor_edge.stages.runner import Summary, digests
+from victor_edge.stages.runner import Summary
 from victor_edge.stages.templates import render
 
 CARD = "README.md"
@@ -25,14 +25,16 @@ def package(model: Path, evaluated: Path, out: Path) -> Summary:
     """The HTML report is left out: it quotes the holdout, and a release may be published."""
     shutil.copyfile(model, out / SHIPPED.name)
     shutil.copyfile(evaluated / "evaluation.json", out / "evaluation.json")
-    (out / CARD).write_text(_card(model, Evaluation.read(evaluated)), encoding="utf-8")
-    _build_wheel(out)
-    files = {name: digest for name, digest in digests(out).items() if name != SUMS}
+    checksum = sha256(model)
+    (out / CARD).write_text(_card(model, checksum, Evaluation.read(evaluated)), encoding="utf-8")
+    wheel = _build_wheel(out, checksum)
+    files = {file.name: sha256(file) for file in (out / CARD, out / "evaluation.json", wheel)}
+    files[SHIPPED.name] = checksum
     (out / SUMS).write_text("".join(f"{digest}  {name}\n" for name, digest in files.items()))
     return {"files": list(files)}
 
 
-def _card(model: Path, evaluation: Evaluation) -> str:
+def _card(model: Path, checksum: str, evaluation: Evaluation) -> str:
     manifest = Tiers(model, threads=1).manifest
     if not manifest.provenance:
         raise InputError(f"{model}: the file does not record how it was made, so no card can be written")
@@ -42,16 +44,15 @@ def _card(model: Path, evaluation: Evaluation) -> str:
         recipe=yaml.safe_dump(manifest.provenance["recipe"], default_flow_style=None, sort_keys=False, width=110),
         credits=manifest.credits,
         evaluation=evaluation,
-        checksum=sha256(model),
+        checksum=checksum,
         format_version=manifest.format_version,
     )
 
 
-def _build_wheel(out: Path) -> None:
+def _build_wheel(out: Path, checksum: str) -> Path:
     """From the installed package and its metadata, so that it needs no checkout and no network."""
     installed = distribution("victor-edge-model")
     # pip would skip a wheel of the version that is installed, and keep the old model.
-    checksum = sha256(out / SHIPPED.name)
     is_stock = SHIPPED.is_file() and checksum == sha256(SHIPPED)
     version = installed.version if is_stock else f"{installed.version.partition('+')[0]}+m{checksum[:8]}"
     with TemporaryDirectory() as scratch:
@@ -65,3 +66,4 @@ def _build_wheel(out: Path) -> None:
             text = installed.read_text(name) or ""
             (info / name).write_text(text.replace(f"\nVersion: {installed.version}", f"\nVersion: {version}"), "utf-8")
         subprocess.run([sys.executable, "-m", "wheel", "pack", tree, "-d", out], check=True, stdout=subprocess.DEVNULL)
+    return next(out.glob("*.whl"))

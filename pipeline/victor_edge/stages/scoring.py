@@ -1,12 +1,13 @@
 """How good a set of answers is."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable
 from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel
+from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
 from victor_edge.decisions.base import Decision
 
@@ -85,19 +86,38 @@ def mean_score(marks: Iterable[Mark]) -> float:
 
 
 def score_decision(marks: list[Mark]) -> DecisionScore:
-    wanted = Counter(label for mark in marks for label in _members(mark.wanted))
-    given = Counter(label for mark in marks for label in _members(mark.given))
-    hit = Counter(label for mark in marks for label in _members(mark.wanted) & _members(mark.given))
-    labels = {
-        label: LabelScore(examples=n, recall=hit[label] / n, f1=2 * hit[label] / (n + given[label]))
-        for label, n in sorted(wanted.items())
-    }
-    confusion: dict[str, dict[str, int]] = defaultdict(Counter)
-    for mark in marks:
-        if not mark.is_set:
-            confusion[_name(mark.wanted)][_name(mark.given)] += 1
-    macro_f1 = fmean([label.f1 for label in labels.values()] or [1.0])
-    return DecisionScore(examples=len(marks), score=score(marks), macro_f1=macro_f1, labels=labels, confusion=confusion)
+    """Labels that no example has are left out of the macro F1."""
+    labels = _score_labels(marks)
+    return DecisionScore(
+        examples=len(marks),
+        score=score(marks),
+        macro_f1=fmean(label.f1 for label in labels.values()) if labels else 1.0,
+        labels=labels,
+        confusion={} if marks[0].is_set else _confusion(marks),
+    )
+
+
+def _score_labels(marks: list[Mark]) -> dict[str, LabelScore]:
+    wanted = [_members(mark.wanted) for mark in marks]
+    given = [_members(mark.given) for mark in marks]
+    labels = {}
+    for label in sorted(set().union(*wanted)):
+        is_wanted = [label in members for members in wanted]
+        is_given = [label in members for members in given]
+        _, recall, f1, _ = precision_recall_fscore_support(is_wanted, is_given, average="binary", zero_division=0)
+        labels[label] = LabelScore(examples=sum(is_wanted), recall=recall, f1=f1)
+    return labels
+
+
+def _confusion(marks: list[Mark]) -> dict[str, dict[str, int]]:
+    wanted = [_name(mark.wanted) for mark in marks]
+    given = [_name(mark.given) for mark in marks]
+    labels = marks[0].decision.headline_questions[0].labels
+    confusion: dict[str, dict[str, int]] = defaultdict(dict)
+    for (row, column), count in np.ndenumerate(confusion_matrix(wanted, given, labels=labels)):
+        if count:
+            confusion[labels[row]][labels[column]] = int(count)
+    return confusion
 
 
 def changes(before: list[Mark], after: list[Mark]) -> dict[str, Change]:
@@ -120,7 +140,7 @@ def changes(before: list[Mark], after: list[Mark]) -> dict[str, Change]:
 
 
 def reliability(marks: Iterable[Mark]) -> list[Bin]:
-    """Sets are left out: their confidence is a mean over members, not a chance of being right."""
+    """Sets are left out: their confidence is a mean over members, not the probability of being right."""
     bins = defaultdict(list)
     for mark in marks:
         if not mark.is_set:

@@ -8,7 +8,7 @@ from victor_edge.decisions import BUILT_IN
 from victor_edge.files import InputError
 from victor_edge.files.checksums import sha256
 from victor_edge.files.examples import read_examples
-from victor_edge.stages.dataset import build
+from victor_edge.stages.dataset import OwnFiles, build
 from victor_edge.stages.recipe import DatasetRecipe
 
 
@@ -23,7 +23,7 @@ def split(folder, train, holdout=(), own=(), **recipe):
     for name, lines in {"in": train, "held": holdout}.items():
         (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
     recipe = DatasetRecipe(train=[folder / "in.jsonl"], holdout=[folder / "held.jsonl"] if holdout else [], **recipe)
-    summary = build(recipe, BUILT_IN, 0, list(own), folder / "out")
+    summary = build(recipe, BUILT_IN, 0, OwnFiles(labelled=own), folder / "out")
     return summary, {path.stem: list(read_examples([path])) for path in (folder / "out").iterdir()}
 
 

@@ -1,6 +1,8 @@
 """A command for each stage of the pipeline."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import click
@@ -12,43 +14,73 @@ from victor_edge.stages.recipe import Recipe
 from victor_edge.stages.runner import say
 from victor_edge.training.distributed import processes
 
+# What `--stop-after` takes, and the method of `Run` for it.
+_EARLY_STAGES = {"collect": "collect", "distill": "label"}
+
 
 def _path(text: str) -> Path:
     """make passes a `~` on as it is."""
     return Path(text).expanduser()
 
 
+@contextmanager
+def _ending_on_the_verdict(run: Run) -> Iterator[None]:
+    """The verdict is the last line, whether or not the run fails."""
+    try:
+        yield
+    except (InputError, ModelUnavailable) as error:
+        click.ClickException(str(error)).show()
+        raise click.exceptions.Exit(1) from None
+    finally:
+        if run.verdict:
+            click.echo(run.verdict)
+
+
 def _command(name: str, purpose: str, stage: str | None = None) -> click.Command:
     @click.command(name, help=f"{purpose}\n\nEarlier stages run first, unless their inputs are unchanged.")
-    @click.option("--config", type=_path, required=True, help="The recipe, a YAML file.")
-    @click.option("--out", type=_path, help="The run's folder.  [default: runs/ and the recipe's name]")
-    @click.option("--extra-data", type=_path, multiple=True, help="Further examples to train on.")
-    @click.option("--logs", type=_path, multiple=True, help="Agent logs to learn from and to evaluate on.")
+    @click.option("--config", type=_path, required=True, metavar="FILE", help="The recipe, in YAML.")
+    @click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Override it: --set sft.epochs=2.")
+    @click.option("--out", type=_path, metavar="FOLDER", help="For the run.  [default: runs/ and the recipe's name]")
+    @click.option("--logs", type=_path, multiple=True, metavar="PATH", help="Your agent's logs, or example lines.")
     @click.option("--teacher", help="Who labels the logs, in place of the recipe's teacher.")
+    @click.option("--extra-data", type=_path, multiple=True, metavar="PATH", help="Further examples to train on.")
+    @click.option("--holdout", type=_path, multiple=True, metavar="PATH", help="Your own examples to judge by.")
+    @click.option("--dry-run", is_flag=True, help="Estimate what the teacher would cost. Send and train nothing.")
     def command(
         config: Path,
+        assignments: tuple[str, ...],
         out: Path | None,
-        extra_data: tuple[Path, ...],
         logs: tuple[Path, ...],
         teacher: str | None,
+        extra_data: tuple[Path, ...],
+        holdout: tuple[Path, ...],
+        dry_run: bool,
         model: str | None = None,
         against: str | None = None,
+        stop_after: str | None = None,
     ) -> None:
         if processes() == 1:
             # TRL refuses several GPUs unless each has its own process.
             os.environ["CUDA_VISIBLE_DEVICES"] = os.environ.get("CUDA_VISIBLE_DEVICES", "0").partition(",")[0]
-        recipe = Recipe.read(config)
-        recipe = recipe.with_overrides("dataset", train=[*recipe.dataset.train, *extra_data])
+        recipe = Recipe.read(config, assignments)
         recipe = recipe.with_overrides("distill", teacher=teacher).with_overrides("evaluate", against=against)
-        try:
-            folder = getattr(Run(recipe, out or Path("runs", config.stem), list(logs), model), stage or name)()
-        except ModelUnavailable as error:
-            raise InputError(str(error)) from None
-        say(f"Result: {folder}")
+        if model and (logs or teacher or extra_data):
+            raise click.UsageError("--model trains nothing, so it takes no logs, teacher or data; use --holdout")
+        if teacher and not (logs or recipe.logs):
+            raise click.UsageError("a teacher labels logs, and there are none; give LOGS=path (--logs)")
+        run = Run(recipe, out or Path("runs", config.stem), list(logs), model, list(extra_data), list(holdout))
+        with _ending_on_the_verdict(run):
+            if dry_run:
+                say(*(f"{key}: {value}" for key, value in run.estimate().items()), "A dry run: nothing was sent.")
+            else:
+                method = _EARLY_STAGES[stop_after] if stop_after else stage or name
+                say(f"Result: {getattr(run, method)()}")
 
     if (stage or name) in ("evaluate", "package"):
         click.option("--model", help="A finished GGUF, or `shipped`, in place of training one.")(command)
-        click.option("--against", help="A GGUF, or `shipped`, to compare with.")(command)
+        click.option("--against", help="A GGUF, or `shipped`, to compare with. A worse model fails.")(command)
+    if name == "all":
+        click.option("--stop-after", type=click.Choice(list(_EARLY_STAGES)), help="Go no further.")(command)
     return command
 
 

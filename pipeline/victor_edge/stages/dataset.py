@@ -1,151 +1,208 @@
-"""Validate, de-duplicate and split examples by group."""
+"""Validate, de-duplicate and split examples: for a new model, or for retraining one on the user's own."""
 
-import hashlib
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
 from tqdm import tqdm
 
-from victor_edge.decisions import Decisions
+from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.decisions.base import Decision
 from victor_edge.files import InputError
 from victor_edge.files.checksums import sha256
 from victor_edge.files.examples import Example, example_files, read_examples, write_examples
+from victor_edge.logs.weak_labels import WEAK_ORIGINS
 from victor_edge.stages.recipe import DatasetRecipe
 from victor_edge.stages.runner import Summary
+from victor_edge.stages.splits import Moments, Splitter, examples_of, teachers_of
+from victor_edge.teachers.check import GOLD
 
-_MOST_ONE_SIDED = 30
+_FEW_MOMENTS = 50
+"""With fewer, a held-out share could show nothing, so a retraining learns from them all."""
+_MOST_UNLABELLED = 20_000
+_NOTHING_TO_LEARN = """nothing to learn from, so nothing was trained: no label is left from a person or a teacher.
+What logs prove by themselves is too one-sided, and a retraining only replays dataset.train. To get labels:
+  have a teacher label your logs:  make all LOGS=path TEACHER=anthropic:MODEL
+  or label some yourself:          victor-edge review path, then make all LOGS=corrections.jsonl"""
 
-Moments = dict[str, list[Example]]
-"""Examples by what the model sees of their context, so that two spellings of one text are one moment."""
+
+class OwnFiles(NamedTuple):
+    """The user's own data, as opposed to the recipe's."""
+
+    labelled: Sequence[Path] = ()
+    """What `distill` made of their logs."""
+    extra: Sequence[Path] = ()
+    holdout: Sequence[Path] = ()
+    moments: Sequence[Path] = ()
+    """What `collect` found in their logs, with or without labels."""
 
 
-def build(recipe: DatasetRecipe, decisions: Decisions, seed: int, own: list[Path], out: Path) -> Summary:
-    """`own` are files made from the user's logs. With them, the holdout is a share of their groups."""
-    for file in example_files([*recipe.train, *recipe.holdout]):
-        if not any(read_examples([file], decisions)):
-            raise InputError(f"{file}: holds no example")
-    dropped: Counter[str] = Counter()
-    holdout = _gather(read_examples(recipe.holdout, decisions), recipe, dropped)
-    logged = list(read_examples(own, decisions))
-    pool = _gather(chain(logged, read_examples(recipe.train, decisions)), recipe, dropped)
-    _separate(pool, holdout, dropped)
+class _Splits(NamedTuple):
+    by_name: dict[str, Moments]
+    holdout_is_own: bool
 
-    users = _gather(logged, recipe, Counter()).keys()
-    if own or not holdout:
-        candidates = {key: pool[key] for key in pool if key in users or not own}
-        holdout = _take(pool, _groups_to_hold(candidates, recipe.holdout_share, f"{seed} holdout")) or holdout
-    _thin_one_sided(pool, [key for key in pool if key in users], dropped)
-    validation = _take(pool, _groups_to_hold(pool, recipe.validation_share, f"{seed} validation"))
-    shuffled = sorted(pool, key=lambda key: (not _corrected(pool[key]), key not in users, _chance(f"{seed} {key}")))
-    sample = shuffled[: recipe.most_moments]
-    splits = {"train": {key: pool[key] for key in sample}, "validation": validation, "holdout": holdout}
 
+def build(
+    recipe: DatasetRecipe,
+    decisions: Decisions,
+    seed: int,
+    own: OwnFiles,
+    out: Path,
+    known: Collection[str] | None = None,
+) -> Summary:
+    """Writes each split as NAME.jsonl. `known` names the decisions of the model that is retrained, if one is."""
+    splitter = Splitter(seed, recipe.task_sources)
+    new = [d for d in decisions if d.learned and d.name not in (known or ()) and d not in BUILT_IN]
+    if known is None:
+        splits, holdout_is_own = _split_for_new_model(recipe, decisions, splitter, own)
+    else:
+        splits, holdout_is_own = _split_for_retraining(recipe, decisions, splitter, own, new)
+
+    train = list(examples_of(splits["train"]))
+    _require_every_field(example for example in train if example.decision.name not in (known or ()))
+    untaught = _labels_without_examples(new, train)
+    for name, moments in splits.items():
+        write_examples(out / f"{name}.jsonl", examples_of(moments))
+    notes = {
+        "holdout": "yours" if holdout_is_own else None,
+        "teachers": teachers_of(train),
+        "corrections": dict(Counter(example.decision.name for example in train if example.is_correction)),
+        "WARNING, labels without a training example": untaught,
+    }
+    files = example_files([*own.labelled, *recipe.train, *own.extra])
+    return {
+        "moments": {name: len(moments) for name, moments in splits.items()},
+        "dropped examples": dict(+splitter.dropped),
+        "files": [f"{file.name} {sha256(file)[:16]}" for file in files],
+    } | {key: note for key, note in notes.items() if note}
+
+
+def _split_for_new_model(recipe: DatasetRecipe, decisions: Decisions, splitter: Splitter, own: OwnFiles) -> _Splits:
+    gold = list(_read(own.holdout, decisions))
+    pool: Moments = {}
+    logged = splitter.add(pool, _without_gold(read_examples(own.labelled, decisions), gold))
+    extra = splitter.add(pool, _without_gold(_read(own.extra, decisions), gold))
+    splitter.add(pool, _without_gold(_read(recipe.train, decisions), gold))
+    if len(pool) < recipe.least_moments:
+        wanted = f"the recipe is made for {recipe.least_moments:,} moments or more (dataset.least_moments)"
+        raise InputError(f"{wanted}, and has {len(pool):,}; add its further data with EXTRA_DATA")
+
+    named, held = splitter.gather(_read(recipe.holdout, decisions)), splitter.gather(gold)
+    splitter.separate(pool, named)
+    splitter.separate(pool, held)
+    held = held or splitter.take(pool, recipe.holdout_share, "holdout", among=logged)
+    holdout = held or named or splitter.take(pool, recipe.holdout_share, "holdout")
+    splitter.thin_one_sided(pool, logged)
+    validation = splitter.take(pool, recipe.validation_share, "validation")
+    train = splitter.sample(pool, recipe.most_moments, first=logged | extra)
+    splits = {"train": train, "validation": validation, "holdout": holdout}
     for name, moments in splits.items():
         if not moments:
             raise InputError(f"too few labelled examples, or too few groups, to fill the {name} split")
-        write_examples(out / f"{name}.jsonl", (example for examples in moments.values() for example in examples))
-    _require_every_field(splits["train"])
-    return {
-        "moments": {name: len(moments) for name, moments in splits.items()},
-        "dropped examples": dict(+dropped),
-        "files": [f"{file.name} {sha256(file)[:16]}" for file in example_files([*own, *recipe.train])],
+    return _Splits(splits, bool(held))
+
+
+def _split_for_retraining(
+    recipe: DatasetRecipe, decisions: Decisions, splitter: Splitter, own: OwnFiles, new: list[Decision]
+) -> _Splits:
+    """Train, validation and holdout hold only the user's examples, and those of decisions that the base lacks."""
+    stock = list(_read(recipe.train, decisions))
+    named = splitter.gather(_read(recipe.holdout, decisions))
+    gold = [*_read(own.holdout, decisions), *(example for example in examples_of(named) if example.decision in new)]
+    theirs = [*read_examples(own.labelled, decisions), *_read(own.extra, decisions)]
+    theirs += [example for example in stock if example.decision in new or example.is_correction]
+    pool = splitter.gather(_without_gold(theirs, gold))
+    holdout = splitter.gather(gold)
+    splitter.separate(pool, named)
+    splitter.separate(pool, holdout)
+
+    trusted = _trusted(pool).keys()
+    if not trusted and not new:
+        raise InputError(_NOTHING_TO_LEARN)
+    is_few = len(trusted) < _FEW_MOMENTS
+    if not holdout and not (is_few and named):
+        holdout = splitter.take(pool, recipe.holdout_share, "holdout", among=trusted)
+    if not holdout and not named:
+        raise InputError("too few labelled examples, or too few groups, to fill the holdout; name dataset.holdout")
+    validation = {} if is_few else splitter.take(pool, recipe.validation_share, "validation", among=trusted)
+    if is_few:
+        pool = {key: [_as_correction(example) for example in examples] for key, examples in pool.items()}
+    splitter.thin_one_sided(pool, pool.keys())
+
+    kept_out = holdout | validation
+    replay = splitter.gather(e for e in stock if e.decision not in new and not e.is_correction)
+    replay = {key: examples for key, examples in replay.items() if key not in pool}
+    splitter.separate(replay, named | kept_out)
+    groups = {example.group for example in examples_of(kept_out)}
+    unlabelled = _unlabelled(read_examples(own.moments, decisions), {*pool, *named, *kept_out}, groups)
+    splits = {
+        "train": splitter.sample(pool, recipe.most_moments),
+        "validation": _trusted(validation),
+        "holdout": _trusted(holdout),
+        "replay": splitter.sample(replay, recipe.most_moments),
+        "unlabelled": splitter.sample(unlabelled, recipe.most_moments or _MOST_UNLABELLED),
     }
+    return _Splits(splits, bool(splits["holdout"]))
 
 
-def _gather(examples: Iterable[Example], recipe: DatasetRecipe, dropped: Counter[str]) -> Moments:
-    moments: dict[str, dict[str, Example]] = defaultdict(dict)
-    for example in tqdm(examples, "reading", unit=" examples", leave=False, disable=None):
-        if not example.decision.learned or not (example.output or example.probabilities):
-            dropped["nothing to learn"] += 1
-            continue
-        key = example.moment_key()
-        siblings = moments[key]
-        # A moment belongs to the group in which it was first seen.
-        group = next(iter(siblings.values())).group if siblings else _group(example, recipe) or key
-        if earlier := siblings.get(example.decision.name):
-            dropped["duplicate"] += 1
-            example = _merge(earlier, example)
-        siblings[example.decision.name] = replace(example, group=group)
-    return {key: list(siblings.values()) for key, siblings in moments.items()}
+def _read(paths: Iterable[Path], decisions: Decisions) -> Iterator[Example]:
+    for file in example_files(paths):
+        is_empty = True
+        for example in tqdm(read_examples([file], decisions), file.name, unit=" examples", leave=False, disable=None):
+            is_empty = False
+            yield example
+        if is_empty:
+            raise InputError(f"{file}: holds no example")
 
 
-def _group(example: Example, recipe: DatasetRecipe) -> str | None:
-    task = example.id.partition("@")[0] if example.id and example.source in recipe.task_sources else None
-    return example.group or task or example.source
-
-
-def _merge(earlier: Example, later: Example) -> Example:
-    """The latest correction wins, and otherwise the first example. The other may add fields."""
-    winner, other = (later, earlier) if later.is_correction else (earlier, later)
-    try:
-        return replace(winner, output=winner.decision.output(winner.decision.labels(other.output | winner.output)))
-    except ValueError:
-        return winner
-
-
-def _separate(pool: Moments, holdout: Moments, dropped: Counter[str]) -> None:
-    """A moment or a named group that stands on both sides stays in the holdout, unless the user corrected it."""
-    groups = {first.group for first, *_ in holdout.values() if first.group != first.source}
-    for key in [key for key, (first, *_) in pool.items() if key in holdout or first.group in groups]:
-        if _corrected(pool[key]):
-            holdout.pop(key, None)
+def _without_gold(examples: Iterable[Example], gold: list[Example]) -> Iterator[Example]:
+    """Moves the examples that `review` set aside as a holdout into `gold`."""
+    for example in examples:
+        if example.origin == GOLD:
+            gold.append(example)
         else:
-            dropped["in the holdout"] += len(pool.pop(key))
+            yield example
 
 
-def _thin_one_sided(pool: Moments, keys: list[str], dropped: Counter[str]) -> None:
-    """Logs prove some decisions only one way. Thousands of such labels would teach the model to always say so."""
-    proven = [(key, example) for key in keys for example in pool[key] if not example.is_correction]
-    for decision in {example.decision for _, example in proven}:
-        found = [(key, example) for key, example in proven if example.decision is decision]
-        if len({repr(example.output.get(decision.headline)) for _, example in found}) == 1:
-            for key, example in found[_MOST_ONE_SIDED:]:
-                dropped["all with one label"] += 1
-                pool[key].remove(example)
-                if not pool[key]:
-                    del pool[key]
+def _trusted(moments: Moments) -> Moments:
+    """Without weak labels: a log proves some answers and never their opposites, so a constant would score well."""
+    kept = {key: [e for e in examples if e.origin not in (*WEAK_ORIGINS, "rule")] for key, examples in moments.items()}
+    return {key: examples for key, examples in kept.items() if examples}
 
 
-def _groups_to_hold(moments: Moments, share: float, salt: str) -> set[str | None]:
-    """Groups that hold about `share` of each kind of moment, taken in the order of a hash, so that most stay on
-    their side when data is added. A group that would swamp the split, or that holds a correction, is trained on.
-    """
-    groups: dict[str | None, Counter[str]] = defaultdict(Counter)
-    for first, *_ in moments.values():
-        groups[first.group][first.decision.moment.name] += 1
-    wanted = {kind: share * size for kind, size in sum(groups.values(), Counter()).items()}
-    free = groups.keys() - {examples[0].group for examples in moments.values() if _corrected(examples)}
-    chosen, held = set(), Counter[str]()
-    for group in sorted(free, key=lambda group: _chance(f"{salt} {group}")):
-        kinds = groups[group]
-        if all(held[kind] + size / 2 <= wanted[kind] and size <= wanted[kind] for kind, size in kinds.items()):
-            chosen.add(group)
-            held += kinds
-    spare = [group for group in free if groups[group].total() <= len(moments) / 2]
-    return chosen or set(sorted(spare, key=lambda group: (groups[group].total(), str(group)))[:1])
+def _as_correction(example: Example) -> Example:
+    """A handful of lines written by hand are meant to change the model's answers, whether or not they say so."""
+    is_hand_written = example.origin is None and example.decision in BUILT_IN
+    return replace(example, origin="correction") if is_hand_written else example
 
 
-def _take(moments: Moments, groups: set[str | None]) -> Moments:
-    return {key: moments.pop(key) for key in list(moments) if moments[key][0].group in groups}
+def _unlabelled(examples: Iterable[Example], taken: set[str], held_groups: set[str | None]) -> Moments:
+    """One example, with no output, for each moment that is in no split and in no held-out conversation."""
+    moments: Moments = {}
+    previous = None
+    for example in examples:
+        if not example.decision.learned or example.group in held_groups or example.context == previous:
+            continue
+        previous = example.context
+        key = example.moment_key()
+        if key not in taken:
+            moments[key] = [Example(example.decision, example.context, {}, group=example.group, source=example.source)]
+    return moments
 
 
-def _corrected(examples: Iterable[Example]) -> bool:
-    return any(example.is_correction for example in examples)
-
-
-def _chance(text: str) -> float:
-    return int.from_bytes(hashlib.blake2b(text.encode(errors="replace"), digest_size=4).digest()) / 2**32
-
-
-def _require_every_field(train: Moments) -> None:
+def _require_every_field(train: Iterable[Example]) -> None:
     """A field that nothing teaches would be answered with a guess."""
     taught: dict[Decision, set[str]] = defaultdict(set)
-    for example in (example for examples in train.values() for example in examples):
+    for example in train:
         taught[example.decision].update(example.labels, example.probabilities or ())
     for decision, questions in taught.items():
-        if missing := [question.field for question in decision.questions if question.name not in questions]:
+        missing = [question.field for question in decision.questions if question.name not in questions]
+        if missing:
             raise InputError(f"no training example gives {missing[0]} of {decision.name}; add some, or data/train")
+
+
+def _labels_without_examples(declared: list[Decision], train: list[Example]) -> list[str]:
+    taught = {(e.decision, e.output.get(e.decision.headline)) for e in train if e.decision in declared}
+    return [f"{d.name} {label}" for d in declared for label in d.questions[0].labels if (d, label) not in taught]

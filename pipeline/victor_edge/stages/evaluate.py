@@ -1,87 +1,110 @@
-"""Score a GGUF on a holdout, through the runtime that users call."""
+"""Score a GGUF on a holdout, through the runtime that users call, and compare it with another."""
 
-from collections.abc import Iterator
+import json
+import random
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Self
+from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel
 from tqdm import tqdm
 
 from victor_edge import DecisionResult, EdgeModelProvider, EdgeSettings
+from victor_edge.decisions import Decisions
 from victor_edge.decisions.text import ends
 from victor_edge.files import InputError
-from victor_edge.files.examples import Example, read_examples
+from victor_edge.files.atomic import write_text
+from victor_edge.files.compression import format_of
+from victor_edge.files.examples import Example, example_files, read_examples
+from victor_edge.files.lines import json_line, read_objects
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
 from victor_edge.stages import scoring
+from victor_edge.stages.evaluation import Evaluation, SourceScore
+from victor_edge.stages.provenance import describe, read_manifest
 from victor_edge.stages.recipe import Thresholds
 from victor_edge.stages.runner import Summary
-from victor_edge.stages.scoring import Bin, Change, DecisionScore, Mark
+from victor_edge.stages.scoring import Mark
+from victor_edge.stages.splits import teachers_of
 from victor_edge.stages.templates import render
+from victor_edge.stages.verdict import judge
+
+__all__ = ["Evaluation", "answer_all", "evaluate"]
 
 _WORST_MISTAKES = 25
+_TIMED_CALLS = 300
 
 
-class Mistake(BaseModel):
-    decision: str
-    text: str
-    wanted: Any
-    given: Any
-    confidence: float
+class _Scored(NamedTuple):
+    files: Sequence[Path]
+    evaluation: Evaluation
+    predictions: list[dict[str, Any]]
+    mistakes: list[tuple[Mark, str]]
+    """The surest ones, each with its input."""
 
 
-class Evaluation(BaseModel):
-    mean: float
-    decisions: dict[str, DecisionScore]
-    fallback: float
-    """The share of answers that came from a rule or were unsure."""
-    linear: float
-    """The share of answers that the linear tier gave alone."""
-    ece: float
-    reliability: list[Bin]
-    p50_ms: float
-    p95_ms: float
-    latency: dict[str, int]
-    """How many answers took up to each time."""
-    size_mb: float
-    changes: dict[str, Change] = {}
-    """Against another model, by decision and in the mean."""
+def evaluate(
+    model: Path,
+    against: Path | None,
+    holdout: Sequence[Path],
+    out: Path,
+    own: Sequence[Path] = (),
+    thresholds: Thresholds | None = None,
+    curves: Sequence[Path] = (),
+) -> Summary:
+    """Writes evaluation.json, predictions.jsonl and report.html.
 
-    @classmethod
-    def read(cls, folder: Path) -> Self:
-        return cls.model_validate_json((folder / "evaluation.json").read_bytes())
+    `own` holds the user's own held-out examples, and may be `holdout` itself. `curves` are the trainers' files.
+    """
+    scored = _score(model, against, holdout)
+    evaluation, parts = scored.evaluation, [scored]
+    if own and own != holdout:
+        parts.insert(0, _score(model, against, own))
+        evaluation.own = parts[0].evaluation
+    if against:
+        corrected = read_manifest(model).provenance.get("stages", {}).get("dataset", {}).get("corrections", ())
+        theirs = parts[0].evaluation if own else None
+        evaluation.verdict = judge(evaluation, theirs, thresholds or Thresholds(), corrected)
 
-    def misses(self, thresholds: Thresholds) -> Iterator[str]:
-        floors = [("mean", self.mean, thresholds.mean)]
-        for name, least in thresholds.decisions.items():
-            floors.append((name, self.decisions[name.upper()].score if name.upper() in self.decisions else 0, least))
-        for name, decision in self.decisions.items():
-            floors += [
-                (f"recall of {name} {x}", label.recall, thresholds.recall) for x, label in decision.labels.items()
-            ]
-        yield from (f"{name} is {value:.3f}, under {least}" for name, value, least in floors if value < (least or 0))
-        for name in ("fallback", "ece", "p95_ms", "size_mb"):
-            if (most := getattr(thresholds, name)) is not None and getattr(self, name) > most:
-                yield f"{name} is {getattr(self, name):.3f}, over {most}"
-
-    def table(self) -> str:
-        return render("evaluation.md", evaluation=self)
+    write_text(out / "evaluation.json", evaluation.model_dump_json(indent=2))
+    (out / "predictions.jsonl").write_bytes(b"".join(json_line(line) for part in parts for line in part.predictions))
+    drawn = {file.parent.name: json.loads(file.read_bytes()) for file in curves}
+    page = render("report.html", evaluation=evaluation, parts=parts, curves=drawn, model=model, against=against)
+    write_text(out / "report.html", page)
+    return {"examples": sum(part.evaluation.examples for part in parts)}
 
 
-def evaluate(model: Path, against: Path | None, holdout: list[Path], out: Path) -> Summary:
+def answer_all(edge: EdgeModelProvider, examples: list[Example]) -> tuple[list[Mark], list[DecisionResult]]:
+    """On all cores, so the results' latencies are not those of single calls."""
+    answers = edge.classify_batch(([example.decision.name], _input(example)) for example in examples)
+    results = [result for (result,) in tqdm(answers, "evaluating", len(examples), leave=False, disable=None)]
+    marks = []
+    for example, result in zip(examples, results, strict=True):
+        field, group = example.decision.headline, example.group or example.source
+        given = getattr(result.output, field)
+        marks.append(Mark(example.decision, example.output[field], given, result.confidence, group))
+    return marks, results
+
+
+def _score(model: Path, against: Path | None, files: Sequence[Path]) -> _Scored:
     with _provider(model) as edge:
-        examples = [
-            e for e in read_examples(holdout, edge.decisions) if e.decision.learned and e.decision.headline in e.output
-        ]
+        examples = [e for e in _read(files, edge.decisions) if e.decision.learned and e.decision.headline in e.output]
         if not examples:
-            raise InputError("the holdout has no example with its headline field")
+            raise InputError(f"the holdout has no example with its headline field: {' '.join(map(str, files))}")
         marks, results = answer_all(edge, examples)
-    latencies = [result.latency_ms for result in results]
+        timed = random.Random(0).sample(examples, min(len(examples), _TIMED_CALLS))
+        latencies = [edge.classify_sync(example.decision.name, _input(example)).latency_ms for example in timed]
+    predictions = [_prediction(example, result) for example, result in zip(examples, results, strict=True)]
     bins = scoring.reliability(marks)
     evaluation = Evaluation(
+        model=describe(model),
+        against=describe(against) if against else None,
+        teachers=teachers_of(examples),
         mean=scoring.mean_score(marks),
         decisions={name: scoring.score_decision(found) for name, found in scoring.by_decision(marks).items()},
+        sources=_score_sources(predictions),
         fallback=fmean(result.source == "heuristic" or result.unsure for result in results),
         linear=fmean(result.source == "linear" for result in results),
         ece=scoring.calibration_error(bins),
@@ -90,16 +113,9 @@ def evaluate(model: Path, against: Path | None, holdout: list[Path], out: Path) 
         p95_ms=np.percentile(latencies, 95),
         latency=_histogram(latencies),
         size_mb=model.stat().st_size / 1e6,
+        changes=_compare(against, examples, marks) if against else {},
     )
-    if against:
-        with _provider(against) as other:
-            known = {decision.name for decision in other.decisions}
-            before, _ = answer_all(other, [example for example in examples if example.decision.name in known])
-        evaluation.changes = scoring.changes(before, [mark for mark in marks if mark.decision.name in known])
-    (out / "evaluation.json").write_text(evaluation.model_dump_json(indent=2), encoding="utf-8")
-    page = render("report.html", evaluation=evaluation, mistakes=_worst(examples, marks))
-    (out / "report.html").write_text(page, encoding="utf-8", errors="replace")
-    return {"examples": len(examples)}
+    return _Scored(files, evaluation, predictions, _surest_mistakes(examples, marks))
 
 
 def _provider(model: Path) -> EdgeModelProvider:
@@ -110,15 +126,42 @@ def _provider(model: Path) -> EdgeModelProvider:
     return edge
 
 
-def answer_all(edge: EdgeModelProvider, examples: list[Example]) -> tuple[list[Mark], list[DecisionResult]]:
-    # As plain data: each provider has its own class for a declared decision's context.
-    asked = [(example.decision.name, example.line()["input"]) for example in examples]
-    results = [edge.classify_sync(*question) for question in tqdm(asked, "evaluating", leave=False)]
-    marks = [
-        Mark(e.decision, e.output[e.decision.headline], getattr(result.output, e.decision.headline), result.confidence)
-        for e, result in zip(examples, results, strict=True)
-    ]
-    return marks, results
+def _read(paths: Sequence[Path], decisions: Decisions) -> Iterator[Example]:
+    """A behaviour case's `kind` stands for its source."""
+    for file in example_files(paths):
+        examples = list(read_examples([file], decisions))
+        if format_of(file) != ".jsonl":
+            yield from examples
+            continue
+        for example, (_, line) in zip(examples, read_objects(file), strict=True):
+            yield replace(example, source=str(line["kind"])) if line.get("kind") else example
+
+
+def _input(example: Example) -> dict[str, Any]:
+    """As plain data, since two models may declare one decision in different ways."""
+    return example.context.model_dump(exclude_none=True)
+
+
+def _compare(against: Path, examples: list[Example], marks: list[Mark]) -> dict[str, scoring.Change]:
+    with _provider(against) as other:
+        known = {decision.name for decision in other.decisions}
+        before, _ = answer_all(other, [example for example in examples if example.decision.name in known])
+    return scoring.changes(before, [mark for mark in marks if mark.decision.name in known])
+
+
+def _prediction(example: Example, result: DecisionResult) -> dict[str, Any]:
+    """The example's line, with the answer, and whether each field that the example gives is right."""
+    right = all(scoring.agree(wanted, getattr(result.output, field)) for field, wanted in example.output.items())
+    answer = {"prediction": result.output.model_dump(), "answered_by": result.source, "right": right}
+    return example.line() | answer
+
+
+def _score_sources(predictions: list[dict[str, Any]]) -> dict[str, SourceScore]:
+    by_source = defaultdict(list)
+    for line in predictions:
+        if "source" in line:
+            by_source[line["source"]].append(line["right"])
+    return {name: SourceScore(examples=len(found), score=fmean(found)) for name, found in sorted(by_source.items())}
 
 
 def _histogram(latencies: list[float]) -> dict[str, int]:
@@ -127,15 +170,11 @@ def _histogram(latencies: list[float]) -> dict[str, int]:
     return dict(zip([*(f"to {limit} ms" for limit in limits), "longer"], counts.tolist(), strict=True))
 
 
-def _worst(examples: list[Example], marks: list[Mark]) -> list[Mistake]:
-    wrong = [(example, mark) for example, mark in zip(examples, marks, strict=True) if not (mark.right or mark.is_set)]
-    return [
-        Mistake(
-            decision=mark.decision.name,
-            text=ends("\n".join(f"{k}: {v}" for k, v in example.line()["input"].items()), 400, 400),
-            wanted=mark.wanted,
-            given=mark.given,
-            confidence=mark.confidence,
-        )
-        for example, mark in sorted(wrong, key=lambda pair: -pair[1].confidence)[:_WORST_MISTAKES]
-    ]
+def _surest_mistakes(examples: list[Example], marks: list[Mark]) -> list[tuple[Mark, str]]:
+    wrong = [(mark, example) for mark, example in zip(marks, examples, strict=True) if not (mark.right or mark.is_set)]
+    wrong.sort(key=lambda pair: -pair[0].confidence)
+    return [(mark, _excerpt(example)) for mark, example in wrong[:_WORST_MISTAKES]]
+
+
+def _excerpt(example: Example) -> str:
+    return ends("\n".join(f"{field}: {value}" for field, value in _input(example).items()), 400, 400)

@@ -11,9 +11,9 @@ import yaml
 
 from victor_edge.files import InputError
 from victor_edge.files.checksums import SUMS, sha256
-from victor_edge.model.tiers import Tiers
 from victor_edge.runtime.embedded.location import SHIPPED
-from victor_edge.stages.evaluate import Evaluation
+from victor_edge.stages.evaluation import Evaluation
+from victor_edge.stages.provenance import read_manifest
 from victor_edge.stages.runner import Summary
 from victor_edge.stages.templates import render
 
@@ -22,20 +22,22 @@ _SOURCE = Path(__file__).parents[1]
 
 
 def package(model: Path, evaluated: Path, out: Path) -> Summary:
-    """The HTML report is left out: it quotes the holdout, and a release may be published."""
+    """The report, the predictions and the sources' names are left out: a release may be published."""
     shutil.copyfile(model, out / SHIPPED.name)
-    shutil.copyfile(evaluated / "evaluation.json", out / "evaluation.json")
+    evaluation = Evaluation.read(evaluated)
+    scores = evaluation.model_dump_json(indent=2, exclude={"sources": True, "own": {"sources"}})
+    (out / "evaluation.json").write_text(scores, encoding="utf-8")
     checksum = sha256(model)
-    (out / CARD).write_text(_card(model, checksum, Evaluation.read(evaluated)), encoding="utf-8")
+    (out / CARD).write_text(_card(model, checksum, evaluation), encoding="utf-8")
     wheel = _build_wheel(out, checksum)
     files = {file.name: sha256(file) for file in (out / CARD, out / "evaluation.json", wheel)}
     files[SHIPPED.name] = checksum
     (out / SUMS).write_text("".join(f"{digest}  {name}\n" for name, digest in files.items()))
-    return {"files": list(files)}
+    return {"model": evaluation.model, "files": list(files)}
 
 
 def _card(model: Path, checksum: str, evaluation: Evaluation) -> str:
-    manifest = Tiers(model, threads=1).manifest
+    manifest = read_manifest(model)
     if not manifest.provenance:
         raise InputError(f"{model}: the file does not record how it was made, so no card can be written")
     return render(

@@ -2,26 +2,36 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
-from functools import cache
-from importlib.metadata import version
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from victor_edge.decisions import Decisions
 from victor_edge.extras import missing_extra
 from victor_edge.files import InputError
-from victor_edge.files.examples import example_files
+from victor_edge.files.checksums import sha256
+from victor_edge.files.examples import (
+    Example,
+    check_examples_output,
+    example_files,
+    merge_examples,
+    read_examples,
+    write_examples,
+)
+from victor_edge.files.outputs import has_content
 from victor_edge.runtime.embedded.location import SHIPPED
-from victor_edge.stages.distill import distill
+from victor_edge.stages.code import package_digest, stage_digest
+from victor_edge.stages.distill import DistillRecipe, distill, estimate
+from victor_edge.stages.provenance import record_making, served_decisions
 from victor_edge.stages.recipe import Recipe, model_file
-from victor_edge.stages.runner import Summary, digests, read_stamp, run_again, run_stage, say
+from victor_edge.stages.runner import Summary, read_stamp, run_again, run_stage, say
 
 if TYPE_CHECKING:
-    from victor_edge.stages.evaluate import Evaluation
+    from victor_edge.stages.evaluation import Verdict
 
-_LIBRARIES = ["victor-edge-model", "torch", "transformers", "trl", "peft", "gguf", "llama-cpp-python"]
 _EXAMPLES = "examples.jsonl"
+_LABELLED = "labelled.jsonl"
+_CURVES = "curves.json"
 
 
 @dataclass
@@ -34,47 +44,92 @@ class Run:
     """The user's own agent logs, to learn from."""
     model: str | None = None
     """A finished model to evaluate and package, in place of training one."""
-    _done: set[str] = field(default_factory=set)
+    extra_data: list[Path] = field(default_factory=list)
+    """The user's own examples, to train on."""
+    holdout: list[Path] = field(default_factory=list)
+    """The user's own examples, to judge by."""
+    verdict: "Verdict | None" = field(default=None, init=False)
+    """Set by `evaluate`, if there is a model to compare with."""
+    _done: set[str] = field(default_factory=set, init=False)
 
     def collect(self) -> Path:
+        logs = self.logs or self.recipe.logs
+        if not logs:
+            raise InputError("there are no logs to read; give LOGS=path (--logs), or name `logs` in the recipe")
+
         def work(out: Path) -> Summary:
             from victor_edge.stages.collect import collect
 
-            counts = collect(self.logs, out / _EXAMPLES, decisions=Decisions(self.recipe.decisions))
+            counts = collect(logs, out / _EXAMPLES, decisions=Decisions(self.recipe.decisions), progress=True)
             say(*counts.skipped.lines(), counts.table())
             return {"conversations": dict(counts.conversations)}
 
-        return self._stage("collect", self.recipe.decisions, self.logs, work)
+        return self._stage("collect", self.recipe.decisions, logs, work)
 
     def distill(self) -> Path:
-        recipe, moments = self.recipe.distill, self.collect() / _EXAMPLES
-        inputs = [moments]
-        if recipe.teacher and recipe.kind == "local":
-            inputs.append(Path(recipe.model).expanduser())
+        """Labels that `label` left in the run's folder are taken over, with the user's edits."""
+        recipe, moments, edited = self._distill_recipe(), self.collect() / _EXAMPLES, self.folder / _LABELLED
+        teacher, base = recipe.teacher_file, self._base()
+        if teacher and not teacher.is_file():
+            raise InputError(f"{teacher}: no such model file")
+        if teacher and base and self.logs and sha256(teacher) == sha256(base):
+            raise InputError("the teacher is the model that is being retrained, so it has nothing to teach")
+        inputs = [moments, *example_files(recipe.gold), *(file for file in (teacher, edited) if file and file.exists())]
 
         def work(out: Path) -> Summary:
+            if edited.exists():
+                say(f"Using the labels in {edited}. Delete that file to label afresh.")
+                examples = read_examples([edited], Decisions(self.recipe.decisions))
+                write_examples(out / _EXAMPLES, map(_without_overruled_soft_labels, examples))
             return distill(recipe, Decisions(self.recipe.decisions), [moments], out / _EXAMPLES)
 
-        folder = self._stage("distill", recipe, inputs, work)
+        folder = self._stage("distill", [recipe, self.recipe.decisions], inputs, work)
         # Failed requests are made again next time, unless the spending cap is used up.
         summary = read_stamp(folder)["summary"]
         if "failures" in summary and "stopped" not in summary:
             run_again(folder)
         return folder
 
+    def label(self) -> Path:
+        """Adds what `distill` labelled to a file that the user may edit, and that later runs in this folder use."""
+        decisions, edited = Decisions(self.recipe.decisions), self.folder / _LABELLED
+        check_examples_output(edited)
+        merge_examples(edited, read_examples([self.distill() / _EXAMPLES], decisions), decisions)
+        return edited
+
+    def estimate(self) -> Summary:
+        """What the teacher would be asked, and what that would cost. Only `collect` runs, and nothing is sent."""
+        if not (self.logs or self.recipe.logs):
+            return {"requests": 0}
+        moments = self.collect() / _EXAMPLES
+        return estimate(self._distill_recipe(), Decisions(self.recipe.decisions), [moments], self.folder / _LABELLED)
+
     def dataset(self) -> Path:
-        recipe = self.recipe
-        own = [self.distill() / _EXAMPLES] if self.logs else []
-        train = example_files([*own, *recipe.dataset.train])
-        holdout = example_files(recipe.dataset.holdout)
+        with _needing_the_train_extra():
+            from victor_edge.stages.dataset import OwnFiles, build
+
+        recipe, base = self.recipe, self._base()
+        # These are looked for first, so that no teacher is paid before a misspelt path is found.
+        train, holdout = example_files(recipe.dataset.train), example_files(recipe.dataset.holdout)
+        own = OwnFiles(
+            extra=example_files(self.extra_data), holdout=example_files([*self.holdout, *recipe.distill.gold])
+        )
+        known = served_decisions(base) if base else None
+        if self.logs:
+            own = own._replace(labelled=[self.distill() / _EXAMPLES], moments=[self.collect() / _EXAMPLES])
+        elif recipe.logs:
+            train += filter(has_content, [self.distill() / _EXAMPLES])
+        elif has_content(self.folder / _LABELLED):
+            own = own._replace(labelled=[self.folder / _LABELLED])
+        dataset = recipe.dataset.model_copy(update={"train": train, "holdout": holdout})
 
         def work(out: Path) -> Summary:
-            from victor_edge.stages.dataset import build
+            return build(dataset, Decisions(recipe.decisions), recipe.seed, own, out, known)
 
-            return build(recipe.dataset, Decisions(recipe.decisions), recipe.seed, own, out)
-
-        settings = [recipe.dataset.model_dump(exclude={"train", "holdout"}), recipe.decisions, recipe.seed, len(train)]
-        return self._stage("dataset", settings, [*train, *holdout], work)
+        files = [train, holdout, *own]
+        options = dataset.model_dump(exclude={"train", "holdout"})
+        settings = [options, recipe.decisions, recipe.seed, known, [len(group) for group in files]]
+        return self._stage("dataset", settings, [file for group in files for file in group], work)
 
     def shrink(self) -> Path:
         recipe, train = self.recipe, self.dataset() / "train.jsonl"
@@ -134,76 +189,107 @@ class Run:
         return self._stage("quantize", [provenance, credits], [validation, tuned, linear], work)
 
     def evaluate(self) -> Path:
-        """Raises InputError below the recipe's thresholds, whether or not the stage had work to do.
+        """Raises InputError below the recipe's thresholds, or if the model is worse than the one it is compared with.
 
-        Thresholds apply to the recipe's own holdout. With logs, the model is scored on a share of those as well.
+        It does so whether or not the stage had work to do.
         """
-        named = example_files(self.recipe.dataset.holdout)
-        if self.logs and named and not self.model:
-            self._score("evaluate-logs", [self.dataset() / "holdout.jsonl"])
-        holdout = named if self.model or (self.logs and named) else [self.dataset() / "holdout.jsonl"]
-        if misses := list(self._score("evaluate", holdout).misses(self.recipe.evaluate.thresholds)):
-            if any("p95_ms" in miss for miss in misses):
-                run_again(self.folder / "evaluate")  # The machine may just have been busy.
-            raise InputError("\n  ".join(["the model misses the recipe's thresholds:", *misses]))
-        return self.folder / "evaluate"
+        with _needing_the_train_extra():
+            from victor_edge.stages.evaluate import Evaluation, evaluate
+
+        against = self._against()
+        model, thresholds = self._model(), self.recipe.evaluate.thresholds
+        holdout, own = self._holdouts()
+        if self.model and own and not against:
+            # With no model to compare with, only the thresholds can judge the user's holdout.
+            holdout, own = own, []
+            thresholds = thresholds.model_copy(update={"sources": {}, "each_source": None, "source_mean": None})
+        curves = [] if self.model else [file for name in ("sft", "dpo") for file in (self.folder / name).glob(_CURVES)]
+
+        def work(out: Path) -> Summary:
+            return evaluate(model, against, holdout, out, own=own, thresholds=thresholds, curves=curves)
+
+        inputs = [model, *holdout, *own, *curves, *([against] if against else [])]
+        losses = [thresholds.mean_loss, thresholds.decision_loss, thresholds.corrected_loss]
+        folder = self._stage("evaluate", [package_digest(), losses, list(map(str, inputs)), len(own)], inputs, work)
+        evaluation = Evaluation.read(folder)
+        self.verdict = evaluation.verdict
+        say("", evaluation.table(with_sources=True), f"Report: {folder / 'report.html'}")
+
+        misses = list(evaluation.misses(thresholds))
+        if any("p95_ms" in miss for miss in misses):
+            run_again(folder)  # The machine may just have been busy.
+        if misses:
+            raise InputError("\n  ".join([f"{evaluation.model} misses the recipe's thresholds:", *misses]))
+        if self.verdict and self.verdict.word == "worse":
+            raise InputError(f"{evaluation.model} is worse than {evaluation.against}, so it is not packaged")
+        return folder
 
     def package(self) -> Path:
-        model, evaluated = self._model(), self.evaluate()
+        evaluated, model = self.evaluate(), self._model()
 
         def work(out: Path) -> Summary:
             from victor_edge.stages.package import package
 
             return package(model, evaluated, out)
 
-        return self._stage("package", _code(), [model, evaluated], work)
+        return self._stage("package", package_digest(), [model, evaluated], work)
 
-    def _score(self, name: str, holdout: list[Path]) -> "Evaluation":
-        with _needing_the_train_extra():
-            from victor_edge.stages.evaluate import Evaluation, evaluate
-
-        model, other = self._model(), self.recipe.evaluate.against
-        against = _path_of(other) if other else None
-        inputs = [model, *holdout, *([against] if against else [])]
-        folder = self._stage(name, _code(), inputs, lambda out: evaluate(model, against, holdout, out))
-        evaluation = Evaluation.read(folder)
-        say("", evaluation.table(), f"Report: {folder / 'report.html'}")
-        return evaluation
+    def _holdouts(self) -> tuple[list[Path], list[Path]]:
+        """The files that the thresholds apply to, and those that hold the user's own held-out examples."""
+        named = example_files(self.recipe.dataset.holdout)
+        if self.model:
+            own = example_files(self.holdout)
+        else:
+            dataset = self.dataset()
+            named = named or [dataset / "holdout.jsonl"]
+            own = [dataset / "holdout.jsonl"] if "holdout" in read_stamp(dataset)["summary"] else []
+        return named or own, own
 
     def _model(self) -> Path:
         return _path_of(self.model) if self.model else self.quantize() / SHIPPED.name
 
+    def _against(self) -> Path | None:
+        if self.recipe.evaluate.against:
+            return _path_of(self.recipe.evaluate.against)
+        return None if self.model else self._base()
+
+    def _base(self) -> Path | None:
+        """The GGUF that this run retrains, if it is a retraining."""
+        return model_file(self.recipe.shrink.base)
+
+    def _distill_recipe(self) -> DistillRecipe:
+        """In a retraining, the student that a teacher must match is the base."""
+        recipe, base = self.recipe.distill, self._base()
+        return recipe.model_copy(update={"student": str(base)}) if base and not recipe.student else recipe
+
     def _provenance(self) -> dict[str, Any]:
-        """What the model file records of its making. Paths stay out: the file may be published."""
-        private = {
-            "dataset": {"train", "holdout"},
-            "shrink": {"base"},
-            "distill": True,
-            "evaluate": True,
-            "package": True,
-        }
-        return {
-            "recipe": self.recipe.model_dump(mode="json", exclude=private),  # type: ignore[arg-type]
-            "stages": {name: read_stamp(self.folder / name)["summary"] for name in ("dataset", "shrink", "sft", "dpo")},
-            "libraries": {name: version(name) for name in _LIBRARIES},
-        }
+        summaries = {name: read_stamp(self.folder / name)["summary"] for name in ("dataset", "shrink", "sft", "dpo")}
+        return record_making(self.recipe, summaries)
 
     def _stage(self, name: str, settings: object, inputs: list[Path], work: Callable[[Path], Summary]) -> Path:
         if name not in self._done:
             with _needing_the_train_extra():
-                run_stage(self.folder / name, settings, inputs, work, shared=name == "sft")
+                run_stage(self.folder / name, [settings, stage_digest(name)], inputs, work, shared=name == "sft")
             self._done.add(name)
         return self.folder / name
 
 
+def _without_overruled_soft_labels(example: Example) -> Example:
+    """Training prefers soft labels to the output, so those that an edited output contradicts must go."""
+    labels = example.labels
+    agreeing = {
+        question: soft
+        for question, soft in (example.probabilities or {}).items()
+        if question not in labels or soft.get(labels[question]) == max(soft.values())
+    }
+    return replace(example, probabilities=agreeing or None)
+
+
 def _path_of(model: str) -> Path:
-    return model_file(model) or Path(model).expanduser()
-
-
-@cache
-def _code() -> list[str]:
-    """The runtime is an input of the stages that measure it and ship it."""
-    return [digest for name, digest in digests(Path(__file__).parents[1]).items() if "__pycache__" not in name]
+    path = model_file(model) or Path(model).expanduser()
+    if not path.is_file():
+        raise InputError(f"{path}: no such model file")
+    return path
 
 
 @contextmanager

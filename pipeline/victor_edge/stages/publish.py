@@ -1,13 +1,19 @@
 """Upload a release to the Hugging Face Hub."""
 
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from victor_edge.extras import missing_extra
+from victor_edge.decisions import BUILT_IN
 from victor_edge.files import InputError
 from victor_edge.files.checksums import SUMS, parse_sum, sha256
 from victor_edge.runtime.embedded.hub import REPOSITORY
 from victor_edge.runtime.embedded.location import SHIPPED
+from victor_edge.stages.pipeline import Run
+from victor_edge.stages.provenance import served_decisions
+from victor_edge.stages.recipe import Recipe
+
+GATE = Path("eval/thresholds.yaml")
 
 
 class Upload(NamedTuple):
@@ -32,6 +38,21 @@ def release_files(release: Path) -> list[str]:
     return [*names, SUMS]
 
 
+def pass_gate(release: Path, config: Path | None) -> str:
+    """Raises InputError if the release's model misses the recipe's thresholds. Returns words that name the model.
+
+    The default gate is about the built-in decisions. A model that has none passed its own when it was packaged.
+    """
+    model = release / SHIPPED.name
+    if config or {decision.name for decision in BUILT_IN} & set(served_decisions(model)):
+        if not config and not GATE.is_file():
+            raise InputError(f"there is no {GATE} here to check the model by; name a recipe with --config")
+        with TemporaryDirectory() as scratch:
+            Run(Recipe.read(config or GATE), Path(scratch), model=str(model)).evaluate()
+    checksum = sha256(model)
+    return f"{model}, SHA-256 {checksum[:8]}: {'the' if checksum == sha256(SHIPPED) else 'not the'} shipped model"
+
+
 def check_name(repository: str) -> None:
     if not REPOSITORY.fullmatch(repository):
         raise InputError(f"expected a repository as owner/name, not {repository!r}")
@@ -39,11 +60,8 @@ def check_name(repository: str) -> None:
 
 def upload(release: Path, files: list[str], repository: str, public: bool) -> Upload:
     """In one commit, so that no reader meets a model beside another's checksum."""
-    try:
-        from huggingface_hub import CommitOperationAdd, HfApi, get_token
-        from huggingface_hub.errors import HTTPError  # That of whichever HTTP library it uses.
-    except ModuleNotFoundError as error:
-        raise InputError(missing_extra(error, "train")) from error
+    from huggingface_hub import CommitOperationAdd, HfApi, get_token
+    from huggingface_hub.errors import HTTPError  # That of whichever HTTP library it uses.
 
     if not get_token():
         raise InputError("publish needs a token that may write; set HF_TOKEN or run `hf auth login`")

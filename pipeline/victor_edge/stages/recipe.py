@@ -1,8 +1,10 @@
 """A run's recipe: one section for each stage."""
 
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
+import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from victor_edge.decisions import Decisions
@@ -26,7 +28,7 @@ Paths = Annotated[list[Annotated[Path, AfterValidator(Path.expanduser)]], Before
 
 class DatasetRecipe(Config):
     train: Paths = Field(default_factory=list)
-    """Files and folders of examples."""
+    """Files and folders of examples, or `hf:owner/name`. A retraining only replays them."""
     holdout: Paths = Field(default_factory=list)
     """Examples to evaluate on. Training rows that also stand here are dropped."""
     validation_share: float = Field(default=0.08, gt=0, le=0.5)
@@ -36,7 +38,9 @@ class DatasetRecipe(Config):
     task_sources: list[str] = Field(default_factory=list)
     """Benchmarks whose runs are independent. Their group is an example's id up to `@`, not its source."""
     most_moments: int | None = Field(default=None, ge=1)
-    """Train on a sample of this size."""
+    """Train on a sample of this size, which takes the user's own examples first."""
+    least_moments: int = Field(default=0, ge=0)
+    """Refuse to train a new model on fewer: for a recipe whose data comes separately."""
 
 
 class ShrinkRecipe(Config):
@@ -111,29 +115,43 @@ class Thresholds(Config):
     mean: float | None = None
     decisions: dict[str, float] = Field(default_factory=dict)
     """The least score of single decisions."""
+    sources: dict[str, float] = Field(default_factory=dict)
+    """The least share of a source's examples that have every field right."""
+    each_source: float | None = None
+    """The same for all sources that `sources` does not name."""
+    source_mean: float | None = None
     recall: float | None = None
-    """Of each headline label."""
+    """Of each headline label that has enough examples."""
     fallback: float | None = None
     ece: float | None = None
     p95_ms: float | None = None
     size_mb: float | None = None
+    mean_loss: float = Field(default=0.01, ge=0)
+    """How much of the other model's mean score may be lost."""
+    decision_loss: float = Field(default=0.03, ge=0)
+    corrected_loss: float = Field(default=0.2, ge=0)
+    """Of a decision that the user corrected, on the recipe's holdout, whose labels they may have overruled."""
 
 
 class EvaluateRecipe(Config):
     thresholds: Thresholds = Field(default_factory=Thresholds)
     against: str | None = None
-    """A GGUF, or `shipped`, to compare with."""
+    """A GGUF, or `shipped`, to compare with. In a retraining, the base by default."""
 
 
 class PackageRecipe(Config):
     credits: str = ""
     """Markdown for the model card about the training data and its licences."""
+    license: str = "other"
+    """The model's licence, as the Hugging Face Hub spells it."""
 
 
 class Recipe(Config):
     seed: int = 0
     decisions: list[Declaration] = Field(default_factory=list)
     """Decisions of your own."""
+    logs: Paths = Field(default_factory=list)
+    """Agent logs whose labelled moments join `dataset.train`. The user's own logs take their place."""
     distill: DistillRecipe = Field(default_factory=DistillRecipe)
     dataset: DatasetRecipe = Field(default_factory=DatasetRecipe)
     shrink: ShrinkRecipe = Field(default_factory=ShrinkRecipe)
@@ -152,8 +170,12 @@ class Recipe(Config):
         return self
 
     @classmethod
-    def read(cls, path: Path) -> Self:
-        return cls.parse(_with_parents(path, ()), path)
+    def read(cls, path: Path, assignments: Sequence[str] = ()) -> Self:
+        """Each assignment, such as `sft.epochs=2`, overrides the file."""
+        values = _with_parents(path, ())
+        for assignment in assignments:
+            _assign(values, assignment)
+        return cls.parse(values, f"{path} with --set" if assignments else path)
 
     def with_overrides(self, section: str, **changes: Any) -> Self:
         """With other values in one section. None leaves a value as it is."""
@@ -183,3 +205,26 @@ def _with_parents(path: Path, children: tuple[Path, ...]) -> dict[str, Any]:
         both = isinstance(value, dict) and isinstance(merged.get(key), dict)
         merged[key] = merged[key] | value if both else value
     return merged
+
+
+def _assign(values: dict[str, Any], assignment: str) -> None:
+    key, equals, text = assignment.partition("=")
+    if not equals:
+        raise InputError(f"--set {assignment}: expected key=value, such as sft.epochs=2")
+    try:
+        value = yaml.safe_load(text)
+    except yaml.YAMLError:
+        raise InputError(f"--set {assignment}: the value is not valid YAML; write a list as [a,b]") from None
+    *sections, last = key.strip().split(".")
+    for section in sections:
+        name = _spelling(section, values)
+        values[name] = values.get(name) or {}
+        if not isinstance(values[name], dict):
+            raise InputError(f"--set {assignment}: {section} has no keys of its own")
+        values = values[name]
+    values[_spelling(last, values)] = value
+
+
+def _spelling(key: str, values: dict[str, Any]) -> str:
+    """The key as the recipe spells it, if it has it."""
+    return next((known for known in reversed(values) if fold(known) == fold(key)), key)

@@ -16,6 +16,7 @@ from pydantic_core import to_json
 from victor_edge.files import InputError
 from victor_edge.files.atomic import write_text
 from victor_edge.files.checksums import sha256
+from victor_edge.files.outputs import has_content
 from victor_edge.training.distributed import is_first_process, processes, wait_for_other_processes
 
 Summary = dict[str, Any]
@@ -33,19 +34,32 @@ def run_stage(
     The draft keeps what a killed run with the same settings and inputs left in it. Under a launcher, every process
     calls the `work` of a stage that can be `shared`, and the first one keeps the books.
     """
-    fingerprint = hashlib.sha256(to_json([settings, [list(digests(path).values()) for path in inputs]])).hexdigest()
-    stamp = read_stamp(folder)
-    if stamp.get("fingerprint") == fingerprint and stamp.get("files") == digests(folder):
+    contents = [list(digests(path).values()) for path in inputs]
+    fingerprint = hashlib.sha256(to_json([settings, contents])).hexdigest()
+    stamp, files = read_stamp(folder), digests(folder) if folder.exists() else {}
+    if stamp.get("fingerprint") == fingerprint and stamp.get("files") == files:
         say(f"{folder.name}: up to date")
         return stamp["summary"]
 
     if processes() > 1 and not shared:
         raise InputError(f"{folder.name} is out of date, and cannot run on several processes; run it alone first")
-    if not stamp and folder.exists() and any(folder.iterdir()):
-        raise InputError(f"{folder} was not written by this stage, which would replace it; choose another run folder")
-
+    _refuse_to_replace_other_files(folder, stamp, files)
     with _alone(folder):
         return _make(folder, fingerprint, work)
+
+
+def _refuse_to_replace_other_files(folder: Path, stamp: dict[str, Any], files: dict[str, str]) -> None:
+    draft = _draft_of(folder)
+    for path, is_ours in ((folder, "files" in stamp), (draft, (draft / _RESUME).exists())):
+        if not is_ours and (path.is_file() or any(path.glob("*"))):
+            raise InputError(f"{path} was not written by this stage, which would replace it; choose another run folder")
+    for name, digest in files.items():
+        if digest != stamp["files"].get(name) and has_content(folder / name):
+            raise InputError(f"{folder / name} is not as this stage wrote it, and would be lost; move or delete it")
+
+
+def _draft_of(folder: Path) -> Path:
+    return folder.with_name(f"{folder.name}.draft")
 
 
 @contextmanager
@@ -64,7 +78,7 @@ def _alone(folder: Path) -> Iterator[None]:
 
 
 def _make(folder: Path, fingerprint: str, work: Callable[[Path], Summary]) -> Summary:
-    draft = folder.with_name(f"{folder.name}.draft")
+    draft = _draft_of(folder)
     marker = draft / _RESUME
     wait_for_other_processes()
     if is_first_process():
@@ -100,8 +114,10 @@ def read_stamp(folder: Path) -> dict[str, Any]:
 
 def digests(path: Path) -> dict[str, str]:
     """The SHA-256 of a file, or of each file in a folder."""
+    if not path.is_dir():
+        return {path.name: sha256(path)}
     files = [file for file in sorted(path.rglob("[!.]*")) if file.is_file() and file.name != STAMP]
-    return {f.relative_to(path).as_posix(): sha256(f) for f in files} if path.is_dir() else {path.name: sha256(path)}
+    return {file.relative_to(path).as_posix(): sha256(file) for file in files}
 
 
 def say(*lines: str) -> None:
@@ -110,7 +126,7 @@ def say(*lines: str) -> None:
 
 
 def _publish(draft: Path, folder: Path) -> None:
-    earlier = folder.with_name(f"{folder.name}.earlier")
+    earlier = folder.with_name(f".{folder.name}.earlier")
     if folder.exists():
         shutil.rmtree(earlier, ignore_errors=True)
         folder.rename(earlier)

@@ -6,6 +6,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from pydantic import BaseModel
 from sklearn.metrics import confusion_matrix, precision_recall_fscore_support
 
@@ -13,6 +14,8 @@ from victor_edge.decisions.base import Decision
 
 _CALIBRATION_BINS = 10
 _RESAMPLES = 1000
+ENOUGH_GROUPS = 5
+"""Fewer can all gain, or all lose, by luck more often than a 95% interval allows."""
 
 
 class Mark(NamedTuple):
@@ -22,6 +25,8 @@ class Mark(NamedTuple):
     wanted: Any
     given: Any
     confidence: float
+    group: str | None = None
+    """The conversation or author. Answers within one are right or wrong together, so intervals resample groups."""
 
     @property
     def is_set(self) -> bool:
@@ -29,7 +34,7 @@ class Mark(NamedTuple):
 
     @property
     def right(self) -> bool:
-        return _members(self.wanted) == _members(self.given)
+        return agree(self.wanted, self.given)
 
 
 class LabelScore(BaseModel):
@@ -59,7 +64,13 @@ class Change(BaseModel):
     change: float
     low: float
     high: float
-    """With `low`, a 95% interval from a paired bootstrap."""
+    """With `low`, a 95% interval from a paired bootstrap over groups, or over examples where groups are too few."""
+    groups: int = 0
+
+
+def agree(wanted: object, given: object) -> bool:
+    """Whether two values of a field are the same label, or the same set of labels."""
+    return _members(wanted) == _members(given)
 
 
 def by_decision(marks: Iterable[Mark]) -> dict[str, list[Mark]]:
@@ -121,22 +132,32 @@ def _confusion(marks: list[Mark]) -> dict[str, dict[str, int]]:
 
 
 def changes(before: list[Mark], after: list[Mark]) -> dict[str, Change]:
-    """From two models' marks on the same examples."""
-    generator, earlier, draws = np.random.default_rng(0), by_decision(before), {}
-    for name, marks in by_decision(after).items():
-        counts = np.array([[overlap(mark) for mark in side] for side in (earlier[name], marks)])
-        totals = [counts[:, generator.integers(len(marks), size=len(marks))].sum(axis=1) for _ in range(_RESAMPLES)]
-        # The first row is the sample itself.
-        shared, sizes = np.array([counts.sum(axis=1), *totals]).transpose(2, 0, 1)
-        draws[name] = shared / np.maximum(sizes, 1)
-    if draws:
-        draws["mean"] = np.mean(list(draws.values()), axis=0)
-    found = {}
-    for name, scores in draws.items():
-        gains = scores[:, 1] - scores[:, 0]
-        low, high = np.percentile(gains[1:], [2.5, 97.5])
-        found[name] = Change(before=scores[0, 0], change=gains[0], low=low, high=high)
-    return found
+    """For each decision and for their `mean`, from two models' marks on the same examples."""
+    earlier = by_decision(before)
+    found = {name: _change(earlier[name], marks) for name, marks in by_decision(after).items()}
+    return found | {"mean": _change(before, after)} if after else {}
+
+
+def _change(before: list[Mark], after: list[Mark]) -> Change:
+    groups = [mark.group or f"example {number}" for number, mark in enumerate(after)]
+    distinct = len(set(groups))
+    units = np.unique(groups, return_inverse=True)[1] if distinct >= ENOUGH_GROUPS else np.arange(len(after))
+    size = units.max() + 1
+    draws = np.random.default_rng(0).multinomial(size, np.full(size, 1 / size), _RESAMPLES)
+    gains = _resampled_scores(after, units, draws) - _resampled_scores(before, units, draws)
+    low, high = np.percentile(gains, [2.5, 97.5])
+    start = mean_score(before)
+    return Change(before=start, change=mean_score(after) - start, low=low, high=high, groups=distinct)
+
+
+def _resampled_scores(marks: list[Mark], units: NDArray, draws: NDArray) -> NDArray:
+    """The mean score in each row of `draws`, which says how often each unit is drawn. `units` has each mark's unit."""
+    decisions = np.unique([mark.decision.name for mark in marks], return_inverse=True)[1]
+    counts = np.zeros((draws.shape[1], decisions.max() + 1, 3))
+    np.add.at(counts, (units, decisions), [(*overlap(mark), 1) for mark in marks])
+    shared, total, examples = np.tensordot(draws, counts, axes=1).transpose(2, 0, 1)
+    scores = np.where(total > 0, shared / np.maximum(total, 1), 1)
+    return np.mean(scores, axis=1, where=examples > 0)
 
 
 def reliability(marks: Iterable[Mark]) -> list[Bin]:

@@ -12,7 +12,19 @@ _PAGES = Environment(
     lstrip_blocks=True,
     keep_trailing_newline=True,
 )
-_PAGES.filters |= {"score": "{:.3f}".format, "percent": "{:.1%}".format, "signed": "{:+.3f}".format}
+
+
+def _printable(text: str) -> str:
+    """A name from the user's data must not drive the terminal or break a table."""
+    return "".join(character if character.isprintable() and character != "|" else " " for character in text)
+
+
+_PAGES.filters |= {
+    "score": "{:.3f}".format,
+    "percent": "{:.1%}".format,
+    "signed": "{:+.3f}".format,
+    "printable": _printable,
+}
 
 
 def render(name: str, **values: Any) -> str:

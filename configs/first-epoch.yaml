@@ -20,5 +20,8 @@ sft:
   learning_rate: 3.0e-4
   quantized_share: 0
   checkpoint_steps: 200
+  moments:
+    reply: {share: 0.7}
+    steps: {share: 0.8, exit: 4}
 dpo:
   epochs: 0

@@ -64,6 +64,13 @@ class ShrinkRecipe(Config):
         return self.revision or _REVISIONS.get(self.base)
 
 
+class MomentRecipe(Config):
+    share: float = Field(default=1, gt=0, le=1)
+    """Of its rows, to train on."""
+    exit: int | None = None
+    """One of `shrink.exits`, at which most of its rows stop: for a moment that is long and needs few layers."""
+
+
 class SftRecipe(TrainingRecipe):
     epochs: float = Field(default=1, gt=0)
     lora_rank: int = Field(default=0, ge=0)
@@ -76,6 +83,8 @@ class SftRecipe(TrainingRecipe):
     """How often a correction is seen in each epoch."""
     quantized_share: float = Field(default=0.25, ge=0, le=1)
     """The last part of training, in which the weights are rounded as Q4_0 will round them."""
+    moments: dict[str, MomentRecipe] = Field(default_factory=dict)
+    """Where to save time, by moment: `request`, `reply`, `steps` or `error`."""
 
 
 class DpoRecipe(TrainingRecipe):

@@ -12,7 +12,9 @@ from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
 from victor_edge.decisions import Decisions
+from victor_edge.files import InputError
 from victor_edge.model.encoding import CONTEXT_TOKENS, GAP
+from victor_edge.model.manifest import Manifest
 from victor_edge.stages.recipe import SftRecipe
 from victor_edge.stages.runner import Summary
 from victor_edge.training import trainers
@@ -26,6 +28,8 @@ from victor_edge.training.student import Student
 _SIDE_FIELD_WEIGHT = 0.4
 _MEMBER_WEIGHT = 0.4
 _EXIT_WEIGHT = 0.25
+_FULL_DEPTH_SHARE = 0.125
+"""Of the rows of a moment that stops at an exit: llama.cpp cannot stop there, so the last head must learn it too."""
 _HEAD_RATE = 4
 """Times the learning rate, since the heads start from nothing."""
 _SAMPLED_ROWS = 96
@@ -39,11 +43,12 @@ def train_sft(recipe: SftRecipe, seed: int, qat: bool, left_out: int, dataset: P
     student = Student.load(start)
     network = student.network
     rows, _ = split_for_dpo(read_rows(dataset / "train.jsonl", student.manifest), left_out)
+    rows = _sample_moments(rows, recipe, student.manifest, seed)
     features = _features(student, rows, recipe, seed)
     validation = trainers.sample(read_rows(dataset / "validation.jsonl", student.manifest), _CURVE_ROWS)
     curve = sorted(_features(student, validation, recipe, seed), key=lambda row: len(row["input_ids"]))
     lengths = [len(row["input_ids"]) for row in features]
-    order = _with_corrections_repeated(rows, lengths, recipe, seed)
+    order = _with_corrections_repeated(rows, features, recipe, seed)
 
     torch.manual_seed(seed)
     sample = pad([student.encode(row.passages) for row in trainers.sample(rows, _SAMPLED_ROWS)])
@@ -91,7 +96,7 @@ class _SftTrainer(trainers.NoTelemetry, SFTTrainer):
 
     def compute_loss(self, model: torch.nn.Module, inputs: dict[str, torch.Tensor], **_: Any) -> torch.Tensor:
         """Cross-entropy of each label among its question's labels at every head, and of the reasoning's next tokens."""
-        output = model(inputs["input_ids"], inputs["attention_mask"], inputs["context_mask"])
+        output = model(inputs["input_ids"], inputs["attention_mask"], inputs["context_mask"], int(inputs["depth"]))
         logits, targets = output["logits"], inputs["targets"]
         questions = [entry.tokens for entries in self.student.manifest.moments.values() for entry in entries.values()]
         terms = [targets[:, labels] * logits[:, :, labels].log_softmax(2) for labels in questions]
@@ -117,13 +122,25 @@ class _SftTrainer(trainers.NoTelemetry, SFTTrainer):
         return self.optimizer
 
 
-def _with_corrections_repeated(rows: list[Row], lengths: list[int], recipe: SftRecipe, seed: int) -> list[int]:
-    """The training order. Batches are made by length, so each copy is given a random greater one to spread them."""
+def _sample_moments(rows: list[Row], recipe: SftRecipe, manifest: Manifest, seed: int) -> list[Row]:
+    for name, moment in recipe.moments.items():
+        if name not in manifest.moments:
+            raise InputError(f"sft.moments: {name} is none of {', '.join(manifest.moments)}")
+        if moment.exit not in (None, *manifest.exits):
+            raise InputError(f"sft.moments.{name}.exit: the model has no exit after layer {moment.exit}")
+    rng = random.Random(f"{seed} moments")
+    shares = {name: moment.share for name, moment in recipe.moments.items()}
+    return [row for row in rows if row.corrected or rng.random() < shares.get(row.moment.name, 1)]
+
+
+def _with_corrections_repeated(rows: list[Row], features: list[Features], recipe: SftRecipe, seed: int) -> list[int]:
+    """The training order. Batches are made by size, so each copy is given a random greater one to spread them."""
+    sizes = [(row["depth"], len(row["input_ids"])) for row in features]
     copies = [index for index, row in enumerate(rows) if row.corrected] * (recipe.correction_repeats - 1)
-    rng, ascending = random.Random(seed), sorted(lengths)
-    spread = [ascending[rng.randrange(bisect_left(ascending, lengths[index]), len(rows))] for index in copies]
+    rng, ascending = random.Random(seed), sorted(sizes)
+    spread = [ascending[rng.randrange(bisect_left(ascending, sizes[index]), len(rows))] for index in copies]
     indices = [*range(len(rows)), *copies]
-    return [indices[place] for place in trainers.schedule(lengths + spread, recipe, seed)]
+    return [indices[place] for place in trainers.schedule(sizes + spread, recipe, seed)]
 
 
 @torch.no_grad()
@@ -136,6 +153,7 @@ def _features(student: Student, rows: list[Row], recipe: SftRecipe, seed: int) -
     """Each row's tokens, and for each label its probability times the weight of its question."""
     weights, rng = _label_weights(student), random.Random(seed)
     reasons = student.network.config.is_causal and recipe.rationale_weight > 0
+    exits = {name: moment.exit for name, moment in recipe.moments.items()}
     features = []
     for row in rows:
         context = student.encode(row.passages)
@@ -146,7 +164,10 @@ def _features(student: Student, rows: list[Row], recipe: SftRecipe, seed: int) -
         targets = torch.zeros_like(weights)
         targets[labels] = torch.from_numpy(row.vector(student.manifest)) * weights[labels]
         ids = (context + reasoning)[:CONTEXT_TOKENS]
-        features.append({"input_ids": ids, "context_length": len(context), "targets": targets.tolist()})
+        depth = student.network.config.num_hidden_layers
+        if not row.corrected and rng.random() >= _FULL_DEPTH_SHARE:
+            depth = exits.get(row.moment.name) or depth
+        features.append({"input_ids": ids, "context_length": len(context), "depth": depth, "targets": targets.tolist()})
     return features
 
 
@@ -166,4 +187,5 @@ def _collate(batch: list[Features]) -> dict[str, torch.Tensor]:
     lengths = torch.tensor([row["context_length"] for row in batch])
     inputs["context_mask"] = (torch.arange(inputs["input_ids"].shape[1]) < lengths.unsqueeze(1)).long()
     inputs["targets"] = torch.tensor([row["targets"] for row in batch])
+    inputs["depth"] = torch.tensor(max(row["depth"] for row in batch))
     return inputs

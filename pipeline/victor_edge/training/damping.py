@@ -33,6 +33,8 @@ class DampingCallback(TrainerCallback):
     def on_pre_optimizer_step(self, *_: Any, **__: Any) -> None:
         """Damps the gradient, so that the shared directions do not set Adam's scale."""
         for layer, directions in self._directions.items():
+            if layer.weight.grad is None:  # The batch stopped at an exit below it.
+                continue
             self._directions[layer] = directions = directions.to(layer.weight)
             layer.weight.grad.addmm_(layer.weight.grad @ directions, directions.T, alpha=-_DAMPING)
             self._before[layer] = layer.weight @ directions
@@ -40,5 +42,7 @@ class DampingCallback(TrainerCallback):
     @torch.no_grad()
     def on_optimizer_step(self, *_: Any, **__: Any) -> None:
         """Damps the step too, since Adam rescales each weight on its own."""
-        for layer, directions in self._directions.items():
-            layer.weight.addmm_(layer.weight @ directions - self._before[layer], directions.T, alpha=-_DAMPING)
+        while self._before:
+            layer, before = self._before.popitem()
+            directions = self._directions[layer]
+            layer.weight.addmm_(layer.weight @ directions - before, directions.T, alpha=-_DAMPING)

@@ -23,6 +23,7 @@ SETTINGS = {
     "bos_token_id": None,
     "eos_token_id": None,
 }
+_NO_ATTENTION = -1e4
 
 
 class Head(nn.Linear):
@@ -100,11 +101,18 @@ class Network(PreTrainedModel):
         self.heads = nn.ModuleList(Head(self.config.hidden_size, labels) for _ in range(len(exits) + 1))
 
     def read(
-        self, input_ids: torch.Tensor, attention_mask: torch.Tensor, context_mask: torch.Tensor | None = None
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor,
+        context_mask: torch.Tensor | None = None,
+        depth: int | None = None,
     ) -> NetworkOutput:
-        """`context_mask` leaves out the reasoning that follows a decoder's context in training."""
-        pooled, states = self._pool(input_ids, attention_mask, context_mask)
-        logits = torch.stack([head(state) for head, state in zip(self.heads, pooled, strict=True)])
+        """`context_mask` leaves out the reasoning that follows a decoder's context in training.
+
+        `depth` stops an encoder at that exit, whose head is then the last.
+        """
+        pooled, states = self._pool(input_ids, attention_mask, context_mask, depth)
+        logits = torch.stack([head(state) for head, state in zip(self.heads, pooled, strict=False)])
         return NetworkOutput(logits, pooled, states)
 
     def forward(
@@ -112,9 +120,10 @@ class Network(PreTrainedModel):
         input_ids: torch.Tensor,
         attention_mask: torch.Tensor,
         context_mask: torch.Tensor | None = None,
+        depth: int | None = None,
         **_: Any,
     ) -> dict[str, torch.Tensor]:
-        return self.read(input_ids, attention_mask, context_mask)._asdict()
+        return self.read(input_ids, attention_mask, context_mask, depth)._asdict()
 
     def base_model(self, input_ids: torch.Tensor, attention_mask: torch.Tensor, **_: Any) -> BaseModelOutput:
         """TRL's DPO scores a completion from this and `get_output_embeddings`. Ours is one label, at any position."""
@@ -128,16 +137,26 @@ class Network(PreTrainedModel):
         return self.heads[-1]
 
     def _pool(
-        self, input_ids: torch.Tensor, attention_mask: torch.Tensor, context_mask: torch.Tensor | None = None
+        self,
+        input_ids: torch.Tensor,
+        attention_mask: torch.Tensor,
+        context_mask: torch.Tensor | None = None,
+        depth: int | None = None,
     ) -> tuple[torch.Tensor, torch.Tensor]:
-        output = self.backbone(input_ids, attention_mask=attention_mask, output_hidden_states=bool(self.exits))
-        layers = torch.stack([*(output.hidden_states[layer] for layer in self.exits), output.last_hidden_state]).float()
-        mask = attention_mask if context_mask is None else context_mask
         if self.config.is_causal:
-            pooled = layers[:, torch.arange(len(mask)), mask.sum(1) - 1]
-        else:
-            pooled = (layers * mask.unsqueeze(-1)).sum(2) / mask.sum(1, keepdim=True)
-        return pooled, output.last_hidden_state
+            states = self.backbone(input_ids, attention_mask=attention_mask).last_hidden_state
+            lengths = (attention_mask if context_mask is None else context_mask).sum(1)
+            return states[torch.arange(len(states)), lengths - 1].float().unsqueeze(0), states
+
+        states = self.backbone.embeddings(input_ids)
+        unseen = (1 - attention_mask[:, None, None, :]) * _NO_ATTENTION
+        shares = (attention_mask / attention_mask.sum(1, keepdim=True)).unsqueeze(-1)
+        pooled = []
+        for number, layer in enumerate(self.backbone.encoder.layer[:depth], 1):
+            states = layer(states, unseen)
+            if number in (*self.exits, self.config.num_hidden_layers):
+                pooled.append((states.float() * shares).sum(1))
+        return torch.stack(pooled), states
 
 
 def pad(rows: list[list[int]]) -> dict[str, torch.Tensor]:

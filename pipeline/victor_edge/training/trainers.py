@@ -5,6 +5,7 @@ import math
 import os
 import random
 import shutil
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -50,7 +51,7 @@ def arguments(recipe: TrainingRecipe, seed: int, out: Path) -> dict[str, Any]:
         "optim": "adamw_torch_fused",
         "activation_checkpointing": False,
         "dataloader_pin_memory": hardware.device().type == "cuda",
-        "ddp_find_unused_parameters": False,
+        "ddp_find_unused_parameters": True,
         "remove_unused_columns": False,
         "max_length": None,
         "save_steps": recipe.checkpoint_steps,
@@ -60,8 +61,11 @@ def arguments(recipe: TrainingRecipe, seed: int, out: Path) -> dict[str, Any]:
     }
 
 
-def schedule(lengths: list[int], recipe: TrainingRecipe, seed: int) -> list[int]:
-    """The rows of all epochs in training order: whole batches of like length, which need little padding, shuffled."""
+def schedule(lengths: Sequence[int] | Sequence[tuple[int, int]], recipe: TrainingRecipe, seed: int) -> list[int]:
+    """The rows of all epochs in training order: whole batches of like length, which need little padding, shuffled.
+
+    A length may also be a pair: the layers that the row runs, and its tokens.
+    """
     rng, size = random.Random(seed), recipe.batch_size * processes()
     wanted = math.ceil(len(lengths) * recipe.epochs / size) * size
     order: list[int] = []

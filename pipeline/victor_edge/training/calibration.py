@@ -75,12 +75,21 @@ def fit_gates(manifest: Manifest, decision: Decision, validation: list[RowLogits
     asked = [found for found in validation if found.row.moment is decision.moment and first in found.row.targets]
     if len(asked) < LEAST_ROWS:
         return {}
-    final = [predict_proba(manifest, decision, found.linear, found.network) for found in asked]
+    by_layer = {
+        layer: [predict_proba(manifest, decision, f.linear, f.exits.get(layer), layer or None) for f in asked]
+        for layer in [0, *manifest.exits]
+    }
+    whole = [predict_proba(manifest, decision, found.linear, found.network) for found in asked]
+    # An exit that is better than the last layer always answers.
+    last = min(
+        [None, *manifest.exits], key=lambda layer: _log_loss(decision, asked, by_layer[layer] if layer else whole)
+    )
+    final, gates = (by_layer[last], {last: 0.0}) if last else (whole, {})
     _, sources, sizes = np.unique([found.row.source or "" for found in asked], return_inverse=True, return_counts=True)
-    layers, gates = [0, *manifest.exits], {}
+    layers = [layer for layer in by_layer if not last or layer < last]
     lost, unsettled = np.zeros(len(asked)), np.ones(len(asked), bool)
     for place, layer in enumerate(layers, 1):
-        early = [predict_proba(manifest, decision, f.linear, f.exits.get(layer), layer or None) for f in asked]
+        early = by_layer[layer]
         confidences = np.array([decision.confidence(probabilities) for probabilities in early])
         losses = np.array([_expected_loss(decision, *pair) for pair in zip(early, final, strict=True)])
         allowed = loss * place / len(layers)
@@ -92,6 +101,16 @@ def fit_gates(manifest: Manifest, decision: Decision, validation: list[RowLogits
                 gates[layer], lost, unsettled = gate, total, unsettled & ~settled
                 break
     return gates
+
+
+def _log_loss(decision: Decision, asked: list[RowLogits], predicted: list[Probabilities]) -> float:
+    given = [
+        probabilities[question.name][found.row.label(question.name)]
+        for found, probabilities in zip(asked, predicted, strict=True)
+        for question in decision.headline_questions
+        if question.name in found.row.targets
+    ]
+    return -np.log(np.maximum(given, 1e-6)).mean()
 
 
 def _expected_loss(decision: Decision, early: Probabilities, final: Probabilities) -> float:

@@ -1,14 +1,20 @@
-# `make all`: from data/ to an evaluated GGUF in a few minutes on two cores.
+# `make all`: every stage, from the sample logs to a small SmolLM's package, in minutes on two cores.
+logs: [data/logs]
+distill:
+  teacher: shipped
 dataset:
   train: [data/train]
   holdout: [data/holdout]
+  validation_share: 0.04
 shrink:
-  base: sentence-transformers/all-MiniLM-L6-v2
-  layers: 3
+  base: HuggingFaceTB/SmolLM2-135M
+  layers: 2
 sft:
-  learning_rate: 3.0e-4
-  rationale_weight: 0.05
+  epochs: 0.5
+  learning_rate: 6.0e-4
 dpo:
-  searched_moments: 1000
+  searched_moments: 600
+linear:
+  iterations: 40
 evaluate:
   thresholds: {mean: 0.75, p95_ms: 100, size_mb: 50}

@@ -85,6 +85,8 @@ class SftRecipe(TrainingRecipe):
     """The last part of training, in which the weights are rounded as Q4_0 will round them."""
     moments: dict[str, MomentRecipe] = Field(default_factory=dict)
     """Where to save time, by moment: `request`, `reply`, `steps` or `error`."""
+    source_shares: dict[str, Annotated[float, Field(ge=0, le=1)]] = Field(default_factory=dict)
+    """For the sources that match a pattern, such as `written *`, the share of rows in place of their moment's."""
 
 
 class DpoRecipe(TrainingRecipe):

@@ -2,6 +2,7 @@
 
 import random
 from bisect import bisect_left
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -129,8 +130,15 @@ def _sample_moments(rows: list[Row], recipe: SftRecipe, manifest: Manifest, seed
         if moment.exit not in (None, *manifest.exits):
             raise InputError(f"sft.moments.{name}.exit: the model has no exit after layer {moment.exit}")
     rng = random.Random(f"{seed} moments")
-    shares = {name: moment.share for name, moment in recipe.moments.items()}
-    return [row for row in rows if row.corrected or rng.random() < shares.get(row.moment.name, 1)]
+    return [row for row in rows if row.corrected or rng.random() < _share(row, recipe)]
+
+
+def _share(row: Row, recipe: SftRecipe) -> float:
+    for pattern, share in recipe.source_shares.items():
+        if fnmatchcase(row.source or "", pattern):
+            return share
+    moment = recipe.moments.get(row.moment.name)
+    return moment.share if moment else 1
 
 
 def _with_corrections_repeated(rows: list[Row], features: list[Features], recipe: SftRecipe, seed: int) -> list[int]:

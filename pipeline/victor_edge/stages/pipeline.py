@@ -25,6 +25,7 @@ from victor_edge.stages.distill import DistillRecipe, distill, estimate
 from victor_edge.stages.provenance import record_making, served_decisions
 from victor_edge.stages.recipe import Recipe, model_file
 from victor_edge.stages.runner import Summary, read_stamp, run_again, run_stage, say
+from victor_edge.teachers.settings import SHIPPED_NAME
 
 if TYPE_CHECKING:
     from victor_edge.stages.evaluation import Verdict
@@ -213,7 +214,7 @@ class Run:
         folder = self._stage("evaluate", [package_digest(), losses, list(map(str, inputs)), len(own)], inputs, work)
         evaluation = Evaluation.read(folder)
         self.verdict = evaluation.verdict
-        say("", evaluation.table(with_sources=True), f"Report: {folder / 'report.html'}")
+        say("", evaluation.table(with_sources=thresholds.covers_sources), f"Report: {folder / 'report.html'}")
 
         misses = list(evaluation.misses(thresholds))
         if any("p95_ms" in miss for miss in misses):
@@ -258,9 +259,11 @@ class Run:
         return model_file(self.recipe.shrink.base)
 
     def _distill_recipe(self) -> DistillRecipe:
-        """In a retraining, the student that a teacher must match is the base."""
+        """A retraining's student is its base. The recipe's own logs need no key: the shipped model labels them."""
         recipe, base = self.recipe.distill, self._base()
-        return recipe.model_copy(update={"student": str(base)}) if base and not recipe.student else recipe
+        student = recipe.student or (str(base) if base else None)
+        teacher = recipe.teacher or (None if self.logs or base else SHIPPED_NAME)
+        return self.recipe.with_overrides("distill", student=student, teacher=teacher).distill
 
     def _provenance(self) -> dict[str, Any]:
         summaries = {name: read_stamp(self.folder / name)["summary"] for name in ("dataset", "shrink", "sft", "dpo")}

@@ -143,6 +143,10 @@ class Thresholds(Config):
     corrected_loss: float = Field(default=0.2, ge=0)
     """Of a decision that the user corrected, on the recipe's holdout, whose labels they may have overruled."""
 
+    @property
+    def covers_sources(self) -> bool:
+        return bool(self.sources or self.each_source or self.source_mean)
+
 
 class EvaluateRecipe(Config):
     thresholds: Thresholds = Field(default_factory=Thresholds)

@@ -3,8 +3,7 @@
 import json
 import random
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
@@ -13,13 +12,11 @@ import numpy as np
 from tqdm import tqdm
 
 from victor_edge import DecisionResult, EdgeModelProvider, EdgeSettings
-from victor_edge.decisions import Decisions
 from victor_edge.decisions.text import ends
 from victor_edge.files import InputError
 from victor_edge.files.atomic import write_text
-from victor_edge.files.compression import format_of
-from victor_edge.files.examples import Example, example_files, read_examples
-from victor_edge.files.lines import json_line, read_objects
+from victor_edge.files.examples import Example, read_examples
+from victor_edge.files.lines import json_line
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
 from victor_edge.stages import scoring
 from victor_edge.stages.evaluation import Evaluation, SourceScore
@@ -90,7 +87,8 @@ def answer_all(edge: EdgeModelProvider, examples: list[Example]) -> tuple[list[M
 
 def _score(model: Path, against: Path | None, files: Sequence[Path]) -> _Scored:
     with _provider(model) as edge:
-        examples = [e for e in _read(files, edge.decisions) if e.decision.learned and e.decision.headline in e.output]
+        found = read_examples(files, edge.decisions)
+        examples = [e for e in found if e.decision.learned and e.decision.headline in e.output]
         if not examples:
             raise InputError(f"the holdout has no example with its headline field: {' '.join(map(str, files))}")
         marks, results = answer_all(edge, examples)
@@ -124,17 +122,6 @@ def _provider(model: Path) -> EdgeModelProvider:
     if edge.load_error:
         raise InputError(edge.load_error)
     return edge
-
-
-def _read(paths: Sequence[Path], decisions: Decisions) -> Iterator[Example]:
-    """A behaviour case's `kind` stands for its source."""
-    for file in example_files(paths):
-        examples = list(read_examples([file], decisions))
-        if format_of(file) != ".jsonl":
-            yield from examples
-            continue
-        for example, (_, line) in zip(examples, read_objects(file), strict=True):
-            yield replace(example, source=str(line["kind"])) if line.get("kind") else example
 
 
 def _input(example: Example) -> dict[str, Any]:

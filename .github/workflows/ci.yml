@@ -20,7 +20,7 @@ jobs:
     timeout-minutes: 60
     env:
       # A cached build must run on the next runner's CPU too. This builds for AVX2, not for the CPU at hand.
-      CMAKE_ARGS: -DGGML_NATIVE=OFF -DLLAVA_BUILD=OFF
+      CMAKE_ARGS: -DGGML_NATIVE=OFF -DLLAVA_BUILD=OFF -DLLAMA_BUILD_COMMON=OFF
     steps:
       - uses: actions/checkout@v6
         with:
@@ -70,3 +70,29 @@ jobs:
             dist/package/*
             !dist/package/stage.json
           if-no-files-found: error
+
+  # What a user does: the wheel alone, with no compiler and no checkout on the path.
+  wheel:
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-24.04, macos-latest, windows-latest]
+        python: ["3.11", "3.x"]
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 15
+    defaults:
+      run:
+        shell: bash
+    steps:
+      - uses: actions/checkout@v6
+        with:
+          persist-credentials: false
+
+      - uses: actions/setup-python@v6
+        with:
+          python-version: ${{ matrix.python }}
+          check-latest: true
+
+      - run: python -m pip wheel --no-deps --wheel-dir dist .
+      - run: python -m pip install dist/*.whl
+      - run: python .ci/answer.py

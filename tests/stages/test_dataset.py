@@ -80,6 +80,59 @@ def test_a_field_that_nothing_teaches_is_refused(tmp_path):
         split(tmp_path, lines)
 
 
+def retraining(folder, own, stock=FILLER, holdout=None, moments=(), **recipe):
+    for name, lines in {"own": own, "stock": stock, "held": holdout or [error("frozen")], "seen": moments}.items():
+        (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
+    recipe = DatasetRecipe(train=[folder / "stock.jsonl"], holdout=[folder / "held.jsonl"], **recipe)
+    files = OwnFiles(labelled=[folder / "own.jsonl"], moments=[folder / "seen.jsonl"])
+    summary = build(recipe, BUILT_IN, 0, files, folder / "out", known=[decision.name for decision in BUILT_IN])
+    return summary, {path.stem: list(read_examples([path])) for path in (folder / "out").iterdir()}
+
+
+def texts(examples):
+    return {example.context.error_message for example in examples}
+
+
+TAUGHT = [
+    error(f"mine {n}", ["permanent", "transient"][n % 2], group=f"chat{n // 5}", origin="teacher:x") for n in range(200)
+]
+
+
+def test_a_retraining_is_calibrated_and_judged_on_the_users_own_rows_alone(tmp_path):
+    cases = [error(f"case {n}", source="a-kind") for n in range(30)]
+    seen = [error(f"open {n}", group=f"chat{n}") | {"output": None} for n in range(40)]
+    summary, splits = retraining(tmp_path, TAUGHT + cases, FILLER + cases, cases, seen + cases)
+    assert (summary["holdout"], summary["teachers"]) == ("yours", ["x"])
+    assert splits["validation"] and splits["holdout"]
+    assert texts(splits["train"] + splits["validation"] + splits["holdout"]) == {line["input"] for line in TAUGHT}
+    assert texts(splits["replay"]) == {line["input"] for line in FILLER}
+    assert {e.group for e in splits["unlabelled"]} == {e.group for e in splits["train"]}
+    assert not any(text.startswith("case") for examples in splits.values() for text in texts(examples))
+
+
+def test_with_a_correction_in_every_conversation_no_stand_in_is_called_yours(tmp_path):
+    corrections = [error(f"wrong {n}", group=f"chat{n}", origin="correction") for n in range(40)]
+    summary, splits = retraining(tmp_path, TAUGHT + corrections)
+    assert "holdout" not in summary
+    assert splits["holdout"] == splits["validation"] == []
+
+
+def test_a_few_lines_written_by_hand_are_all_learned_as_corrections(tmp_path):
+    _, splits = retraining(tmp_path, [error(f"mine {n}") for n in range(40)])
+    assert [example.is_correction for example in splits["train"]] == [True] * 40
+
+
+def test_a_sample_keeps_the_users_rows(tmp_path):
+    (tmp_path / "own.jsonl").write_text("\n".join(map(json.dumps, TAUGHT[:20])))
+    _, splits = split(tmp_path, FILLER, own=[tmp_path / "own.jsonl"], most_moments=20)
+    assert {line["input"] for line in TAUGHT[:20]} <= set().union(*map(texts, splits.values()))
+
+
+def test_a_recipe_without_the_data_that_it_was_made_for_is_refused(tmp_path):
+    with pytest.raises(InputError, match="made for 1,000 moments or more"):
+        split(tmp_path, FILLER, least_moments=1000)
+
+
 def test_the_holdout_is_the_frozen_one(root):
     frozen = dict(reversed(line.split()) for line in (root / "data/holdout.sha256").read_text().splitlines())
     assert frozen == {f"holdout/{path.name}": sha256(path) for path in (root / "data/holdout").iterdir()}

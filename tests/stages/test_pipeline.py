@@ -10,6 +10,7 @@ import torch
 
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.files.checksums import sha256
+from victor_edge.stages.evaluation import Evaluation
 from victor_edge.stages.runner import read_stamp
 from victor_edge.training.student import Student
 
@@ -29,6 +30,22 @@ def test_the_model_has_learned_something(tiny_run):
     evaluation = json.loads((tiny_run / "evaluate/evaluation.json").read_text())
     assert evaluation["decisions"]["ERROR_CLASSIFICATION"]["score"] > 0.45  # The commonest label gets 0.40.
     assert read_stamp(tiny_run / "dpo")["summary"]["pairs"] > 0
+
+
+def test_evaluate_writes_its_predictions_and_draws_the_curves(tiny_run):
+    lines = list(map(json.loads, (tiny_run / "evaluate/predictions.jsonl").read_text().splitlines()))
+    right = [line["prediction"]["error_type"] == line["output"]["error_type"] for line in lines]
+    assert sum(right) / len(right) == pytest.approx(Evaluation.read(tiny_run / "evaluate").mean)
+    step, loss = json.loads((tiny_run / "sft/curves.json").read_text())["eval_loss"][-1]
+    assert f"step {step}: {loss:.3f}" in (tiny_run / "evaluate/report.html").read_text()
+
+
+def test_a_worse_model_is_not_packaged_and_the_last_line_says_why(edge_command, tiny_run, tmp_path):
+    models = ["--model", tiny_run / "package/victor-edge.gguf", "--against", "shipped"]
+    own = ["--holdout", "data/holdout/error.jsonl"]
+    output = edge_command("package", "--config", "configs/tiny.yaml", "--out", tmp_path, *models, *own, status=1)
+    assert output.splitlines()[-1].startswith("Verdict: worse. Mean score went from")
+    assert not (tmp_path / "package").exists()
 
 
 def test_unchanged_stages_are_skipped(edge_command, run):

@@ -12,9 +12,10 @@ from wsgiref.simple_server import make_server
 import pytest
 
 from victor_edge import EdgeModelProvider, EdgeSettings
+from victor_edge.files.checksums import sha256
 from victor_edge.model import ModelUnavailable
 from victor_edge.runtime.embedded.location import SHIPPED, locate
-from victor_edge.stages.publish import release_files
+from victor_edge.stages.publish import GATE, release_files
 from victor_edge.stages.runner import digests
 
 NAME = "acme/edge"
@@ -103,12 +104,22 @@ def release(tmp_path):
 
 
 @pytest.fixture
-def publish(release):
+def gate(tmp_path):
+    """The default gate of the working folder, with one example that the shipped model gets right."""
+    example = {"decision_type": "ERROR_CLASSIFICATION", "input": "KeyError: 'name'", "output": "permanent"}
+    (tmp_path / "holdout.jsonl").write_text(json.dumps(example))
+    (tmp_path / GATE).parent.mkdir()
+    (tmp_path / GATE).write_text("dataset: {holdout: holdout.jsonl}\nevaluate: {thresholds: {mean: 1}}")
+    return tmp_path / GATE
+
+
+@pytest.fixture
+def publish(release, gate, tmp_path):
     """In a process of its own, because huggingface_hub reads HF_ENDPOINT when it is imported."""
 
     def run(*options, repository=NAME, status=0):
         command = [sys.executable, "-m", "victor_edge", "publish", release, repository, *options]
-        finished = subprocess.run(command, capture_output=True, text=True, timeout=120)
+        finished = subprocess.run(command, capture_output=True, text=True, timeout=120, cwd=tmp_path)
         assert finished.returncode == status, finished.stderr
         assert "Traceback" not in finished.stderr
         return finished.stdout + finished.stderr
@@ -154,10 +165,19 @@ def test_an_existing_private_repository_is_never_opened(hub, publish):
 
 
 def test_a_dry_run_lists_the_files_and_sends_nothing(hub, publish, release):
-    heading, *names = publish("--dry-run").splitlines()
+    heading, *names, model = publish("--dry-run").partition("evaluate: starting")[0].splitlines()
+    assert f"SHA-256 {sha256(SHIPPED)[:8]}: the shipped model" in model
     assert heading == f"Would upload to {NAME} (private):"
     assert {name.strip() for name in names} == {file.name for file in release.iterdir()}
     assert "as owner/name" in publish("--dry-run", repository="edge", status=1)
+    assert not hub.requests
+
+
+def test_a_model_that_misses_the_gate_or_has_none_is_not_sent(hub, publish, gate):
+    gate.write_text(gate.read_text().replace("mean: 1", "size_mb: 1"))
+    assert "over 1.0" in publish(status=1)
+    gate.unlink()
+    assert "name a recipe with --config" in publish(status=1)
     assert not hub.requests
 
 

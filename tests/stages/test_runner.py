@@ -3,6 +3,7 @@ import errno
 import pytest
 
 from victor_edge.files import InputError
+from victor_edge.stages.code import stage_files
 from victor_edge.stages.recipe import Recipe
 from victor_edge.stages.runner import run_stage
 
@@ -55,6 +56,30 @@ def test_a_folder_that_is_not_a_stages_is_never_replaced(tmp_path):
     with pytest.raises(InputError, match="was not written by"):
         run_stage(tmp_path / "dataset", None, [], writes("new"))
     assert (tmp_path / "dataset/mine.jsonl").read_text() == "precious"
+
+
+def test_an_edited_result_is_never_replaced(tmp_path):
+    run_stage(tmp_path / "stage", "first", [], writes("ours"))
+    (tmp_path / "stage/result").write_text("mine")
+    with pytest.raises(InputError, match="would be lost"):
+        run_stage(tmp_path / "stage", "second", [], writes("new"))
+    assert (tmp_path / "stage/result").read_text() == "mine"
+
+
+def test_training_depends_on_the_renderers_code_but_not_on_the_reports():
+    files = {f"{file.parent.name}/{file.name}" for file in stage_files("sft")}
+    assert {"stages/sft.py", "training/student.py", "decisions/text.py"} <= files
+    assert not {"stages/evaluate.py", "cli/pipeline.py"} & files
+
+
+def test_set_overrides_a_recipe_and_names_its_faults(root):
+    tiny = root / "configs/tiny.yaml"
+    recipe = Recipe.read(tiny, ["SFT.Batch-Size=2", "seed=3", "shrink.exits=[1,2]", "quantize.type=F16"])
+    assert (recipe.sft.batch_size, recipe.seed, recipe.shrink.exits, recipe.quantize.type) == (2, 3, [1, 2], "F16")
+    assert recipe.sft.checkpoint_steps == Recipe.read(tiny).sft.checkpoint_steps
+    for assignment, message in {"sft.epoch=2": "did you mean 'epochs'", "seed": "expected key=value"}.items():
+        with pytest.raises(InputError, match=message):
+            Recipe.read(tiny, [assignment])
 
 
 def test_every_recipe_is_valid(root):

@@ -211,7 +211,8 @@ class Run:
 
         inputs = [model, *holdout, *own, *curves, *([against] if against else [])]
         losses = [thresholds.mean_loss, thresholds.decision_loss, thresholds.corrected_loss]
-        folder = self._stage("evaluate", [package_digest(), losses, list(map(str, inputs)), len(own)], inputs, work)
+        settings = [package_digest(), losses, [file.name for file in inputs], len(own)]
+        folder = self._stage("evaluate", settings, inputs, work)
         evaluation = Evaluation.read(folder)
         self.verdict = evaluation.verdict
         say("", evaluation.table(with_sources=thresholds.covers_sources), f"Report: {folder / 'report.html'}")

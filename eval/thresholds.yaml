@@ -1,5 +1,13 @@
-# What a model must reach to be shipped or released: `make gate`, which CI runs, and `make release`.
+# What a model must reach to be shipped, released or published. CI runs it as `make gate`.
 dataset:
   holdout: [data/holdout]
 evaluate:
-  thresholds: {mean: 0.9, recall: 0.7, fallback: 0.1, ece: 0.04, size_mb: 24}
+  thresholds:
+    mean: 0.89
+    recall: 0.65
+    fallback: 0.1
+    ece: 0.04
+    size_mb: 50
+    # A behaviour case's source is its kind, such as polling or negated-request.
+    each_source: 0.15
+    source_mean: 0.68

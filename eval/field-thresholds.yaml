@@ -1,0 +1,5 @@
+# The part of `make gate` that needs the real test data, which is not in this repository.
+dataset:
+  holdout: [../shared/field/test.jsonl.xz, ../shared/field/wide-test.jsonl.xz]
+evaluate:
+  thresholds: {mean: 0.85, fallback: 0.12, ece: 0.04}

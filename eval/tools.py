@@ -1,8 +1,6 @@
-"""Measures tool selection: python eval/tools.py ranking|replay|speed [ARGUMENTS]"""
+"""Measures tool selection: python eval/tools.py ranking|replay [ARGUMENTS]"""
 
-import json
 import sys
-import time
 from collections import Counter, defaultdict
 from collections.abc import Callable
 from pathlib import Path
@@ -10,13 +8,11 @@ from statistics import fmean, median
 from tempfile import TemporaryDirectory
 from typing import Any
 
-import numpy as np
-
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.decisions.catalog import name_of
 from victor_edge.files.lines import read_objects
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
-from victor_edge.runtime.tools import Saving, ToolFilter, count_tokens, index_tools, run_saving
+from victor_edge.runtime.tools import Saving, ToolFilter, count_tokens, run_saving
 from victor_edge.runtime.tools.catalog_files import read_catalog, read_labelled
 from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Retriever
 from victor_edge.stages.retriever import RetrieverRecipe
@@ -137,30 +133,5 @@ def replay(transcripts: str | None = None, shared: str = "../shared", threads: s
         compare(read_catalog(Path(shared, CATALOGS[name])), runs, history[name], system_tokens, threads)
 
 
-REQUESTS = 200
-
-
-def speed(size: str = "500", threads: str | None = None, shared: str = "../shared") -> None:
-    folder = Path(shared, "tools")
-    names = ("bfcl-live", "github-mcp", "seal-tools", "toole-single", "copilot-chat")
-    tools = [tool for name in names for tool in read_catalog(folder / f"{name}.catalog.json")][: int(size)]
-    edge = EdgeModelProvider(EdgeSettings(threads=threads))
-    start = time.perf_counter()
-    index_tools(edge, tools, wait=True)
-    print(f"{len(tools):,} tools, {len(json.dumps(tools)):,} bytes: indexed in {time.perf_counter() - start:.1f} s")
-    for name in ("bfcl-live", "toole-single", "toole-multi"):
-        messages = list(dict.fromkeys(line["user_message"] for _, line in read_objects(folder / f"{name}.jsonl")))
-        wall, cpu = [], []
-        for message in messages[:: len(messages) // REQUESTS][:REQUESTS]:
-            start = time.process_time()
-            result = edge.classify_sync("TOOL_SELECTION", {"user_message": message, "available_tools": tools})
-            if result.source != "model":
-                sys.exit(f"the retriever did not answer: {result.error}")
-            wall.append(result.latency_ms)
-            cpu.append((time.process_time() - start) * 1000)
-        figures = [*np.percentile(wall, [50, 95]), *np.percentile(cpu, [50, 95])]
-        print(name, "p50 {:.1f} ms, p95 {:.1f} ms (CPU time {:.1f} and {:.1f})".format(*figures))
-
-
 if __name__ == "__main__":
-    {"ranking": ranking, "replay": replay, "speed": speed}[sys.argv[1]](*sys.argv[2:])
+    {"ranking": ranking, "replay": replay}[sys.argv[1]](*sys.argv[2:])

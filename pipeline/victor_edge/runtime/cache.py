@@ -36,6 +36,18 @@ class _PlainData(pickle.Pickler):
         raise TypeError
 
 
+def content_hash(value: object) -> int | None:
+    """None where the value is huge or not plain data."""
+    digest = _Digest()
+    pickler = _PlainData(digest)
+    pickler.fast = True  # Without a memo, equal values give equal bytes whichever objects they share.
+    try:
+        pickler.dump(value)
+    except Exception:
+        return None
+    return digest.value
+
+
 class Cache:
     def __init__(self, seconds: float) -> None:
         self._answers: TTLCache[tuple[str, int], Answer] = TTLCache(_MOST_ANSWERS, seconds)
@@ -44,16 +56,7 @@ class Cache:
 
     def key(self, context: object) -> int | None:
         """None where the cache is off, or the context is huge or not plain data."""
-        if not self._on:
-            return None
-        digest = _Digest()
-        pickler = _PlainData(digest)
-        pickler.fast = True  # Without a memo, equal contexts give equal bytes whichever objects they share.
-        try:
-            pickler.dump(context)
-        except Exception:
-            return None
-        return digest.value
+        return content_hash(context) if self._on else None
 
     # Neither method waits for the lock: a miss is cheap, and a lock that was held during a fork is held for ever.
 

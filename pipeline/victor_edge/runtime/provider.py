@@ -13,8 +13,8 @@ from victor_edge.decisions.result import LATE, DecisionResult
 from victor_edge.runtime.batches import map_in_parallel
 from victor_edge.runtime.cache import Cache
 from victor_edge.runtime.chain import Chain, SourcedAnswer, SourcedAnswers
+from victor_edge.runtime.contexts import ContextReader
 from victor_edge.runtime.embedded.worker import parallel_passes
-from victor_edge.runtime.input_limits import check_size
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS, EdgeSettings
 
 if TYPE_CHECKING:
@@ -53,6 +53,7 @@ class EdgeModelProvider:
         # The parts hold no reference to the provider, so that dropping it frees the model at once.
         self._warn = _warner(self.warnings)
         self._cache = Cache(self.settings.cache_ttl)
+        self._contexts = ContextReader()
         self._chain = Chain(self.settings, self._warn)
         self._recorder = self._open_log()
         self.load_error = self._chain.load_error
@@ -184,9 +185,7 @@ class EdgeModelProvider:
                 call.settled[decision] = SourcedAnswer(answer, "cache")
             if (self._recorder or not answer) and decision.moment not in call.contexts:
                 try:
-                    parsed = decision.moment.parse(context)
-                    check_size(parsed)
-                    call.contexts[decision.moment] = parsed
+                    call.contexts[decision.moment] = self._contexts.read(decision.moment, context)
                 except Exception as error:
                     call.settled[decision] = self._refuse(decision, error)
         return call

@@ -1,6 +1,8 @@
 import json
+import os
 import threading
 
+import numpy as np
 import pytest
 from click.testing import CliRunner
 from hypothesis import given
@@ -12,6 +14,7 @@ from victor_edge.decisions.catalog import name_of
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.runtime.tools import ASK_TOOL, ToolFilter, count_tokens, index_tools, run_saving
 from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Retriever
+from victor_edge.runtime.tools.store import EmbeddingStore, Stored
 
 ASSISTANT = {
     "get_weather": "Current conditions and the forecast for a city",
@@ -84,7 +87,7 @@ def test_a_short_follow_up_is_read_with_the_reply_that_it_answers(edge):
     assert choose(edge, "yes, do it", previous_reply="Shall I get you a cab?").output.tools[0] == "order_taxi"
 
 
-@pytest.mark.parametrize("message", ["", "yes, do it", "Something is off, please sort it out"])
+@pytest.mark.parametrize("message", ["", "yes, do it", "Please sort this mess out"])
 def test_a_vague_request_is_unsure_but_still_ranked(edge, message):
     result = choose(edge, message)
     assert (result.unsure, result.source, len(result.output.tools)) == (True, "model", 6)
@@ -111,7 +114,7 @@ def test_past_runs_supply_the_tools_that_a_request_does_not_name(edge):
 
 
 def test_one_familiar_name_does_not_make_a_catalog_familiar(edge):
-    result = choose(edge, "Something is off, please sort it out", catalog(ASSISTANT | {"shell": ""}))
+    result = choose(edge, "Please sort this mess out", catalog(ASSISTANT | {"shell": ""}))
     assert result.unsure and not result.output.extra
 
 
@@ -120,9 +123,100 @@ def test_a_cap_that_the_user_set_allows_no_extra_tools(open_edge):
     assert (len(answer.tools), answer.extra) == (6, [])
 
 
-def test_each_tool_is_read_once_until_it_changes(open_edge, monkeypatch):
+@pytest.mark.parametrize(
+    "message",
+    [
+        "Spiel etwas Musik im Bad",
+        "Quel temps fera-t-il demain ?",
+        "给 Kim 发 email",
+        "Закажи такси",
+        "tolong pesan taksi",
+    ],
+)
+def test_a_request_in_another_language_is_unsure(edge, message):
+    assert choose(edge, message).unsure
+
+
+@pytest.mark.parametrize("message", ["Play Despacito", "weather São Paulo", "Translate 'wo ist der Bahnhof, bitte'"])
+def test_foreign_names_and_quotations_leave_a_request_english(edge, message):
+    assert not choose(edge, message).unsure
+
+
+def test_a_request_of_several_steps_gets_more_tools(edge):
+    message = (
+        "Book a flight, order a cab, pay the bill, mail Kim, add it to my calendar, check the forecast and play jazz"
+    )
+    answer = choose(edge, message, catalog(ASSISTANT | {f"feed_pet_{n}": "" for n in range(20)})).output
+    needed = {"book_flight", "order_taxi", "pay_invoice", "send_email", "create_event", "get_weather", "play_music"}
+    assert needed <= {*answer.tools, *answer.extra} and len(answer.tools + answer.extra) < 30
+
+
+def test_named_tools_are_kept_however_many(edge):
+    named = list(ASSISTANT)[-8:]
+    assert set(named) <= set(choose(edge, f"Use {', '.join(named)} to plan my day").output.tools)
+
+
+def test_a_catalog_that_the_host_changes_in_place_is_read_again(edge):
+    tools = catalog({"a": "Play music", "b": "Send mail"}, "mcp")
+    assert choose(edge, "a song", tools).output.tools == ["a", "b"]
+    tools[0]["description"], tools[1]["description"] = "Send mail", "Play music"
+    assert choose(edge, "a song", tools).output.tools == ["b", "a"]
+
+
+@pytest.fixture
+def empty_cache(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+@pytest.fixture
+def read(monkeypatch, empty_cache):
+    """The names of the tools that the network has read."""
     read, original = [], Retriever.read_tool
     monkeypatch.setattr(Retriever, "read_tool", lambda self, tool: read.append(tool.name) or original(self, tool))
+    return read
+
+
+def test_another_provider_finds_the_index_on_disk_and_mends_a_damaged_one(open_edge, read, empty_cache):
+    first = choose(open_edge(), WEATHER).output
+    assert (choose(open_edge(), WEATHER).output, read) == (first, list(ASSISTANT))
+
+    [file] = empty_cache.rglob("*.npz")
+    assert b"weather" not in file.read_bytes()
+    file.write_bytes(file.read_bytes()[:5000])
+    assert choose(open_edge(), WEATHER).output == choose(open_edge(), WEATHER).output == first
+    assert read == list(ASSISTANT) * 2
+
+
+def test_a_cache_that_cannot_be_made_costs_only_time(open_edge, empty_cache):
+    empty_cache.write_text("a file, where a folder would have to be")
+    assert choose(edge := open_edge(), WEATHER).source == "model" and not edge.warnings
+
+
+def test_a_full_disk_costs_only_time_and_keeps_no_draft(run_host, empty_cache):
+    program = """
+        import resource
+        resource.setrlimit(resource.RLIMIT_FSIZE, (1000, 1000))
+        edge = open_edge(threads=1)
+        print(*edge.search_tools("rain", ["pay_tax", "get_weather"]), edge.warnings)
+    """
+    assert run_host(program).split() == ["get_weather", "pay_tax", "[]"]
+    assert list((empty_cache / "victor-edge/tools").iterdir()) == []
+
+
+def test_the_least_recently_used_files_make_room(empty_cache, monkeypatch):
+    monkeypatch.setattr("victor_edge.runtime.tools.store._MOST_FILES", 2)
+    store, stored = EmbeddingStore("retriever"), Stored(np.ones(4), np.ones((2, 4)))
+    store.save({"used": stored})
+    store.save({"unused": stored})
+    for file in empty_cache.rglob("*.npz"):
+        os.utime(file, (0, 0))
+    store.load(["used"])
+    store.save({"new": stored})
+    assert store.load(["used", "unused", "new"]).keys() == {"used", "new"}
+
+
+def test_each_tool_is_read_once_until_it_changes(open_edge, read):
     edge, tools = open_edge(), {"a": "Play music", "b": "Send mail"}
     index_tools(edge, catalog(tools), wait=True)
     assert choose(edge, "a song", catalog(tools)).output.tools == ["a", "b"]
@@ -130,7 +224,7 @@ def test_each_tool_is_read_once_until_it_changes(open_edge, monkeypatch):
     assert read == ["a", "b", "a", "c"]
 
 
-def test_a_missed_deadline_gives_the_rule_and_leaves_the_index_building(open_edge, monkeypatch):
+def test_a_missed_deadline_gives_the_rule_and_leaves_the_index_building(open_edge, monkeypatch, empty_cache):
     go_on, original = threading.Event(), Retriever.read_tool
     monkeypatch.setattr(Retriever, "read_tool", lambda self, tool: go_on.wait(60) and original(self, tool))
     late = choose(edge := open_edge(threads=1), WEATHER, timeout_ms=500)
@@ -138,7 +232,7 @@ def test_a_missed_deadline_gives_the_rule_and_leaves_the_index_building(open_edg
     assert "in time" in late.error
     go_on.set()
     (index,) = edge._chain._edge._selector._indexes.values()
-    assert index.result(60).names == list(ASSISTANT)
+    assert index.result(60)[1].names == list(ASSISTANT)
 
 
 def test_a_host_can_fork_and_exit_while_a_catalog_is_indexed(run_host):

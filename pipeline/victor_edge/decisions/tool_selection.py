@@ -52,7 +52,7 @@ class ToolChoice(Answer):
 
     tools: list[str]
     extra: list[str] = Field(default_factory=list)
-    """Further tools that runs with this catalog tend to need. Empty when `max_tools` is set."""
+    """More tools, for a request of several steps or as past runs needed them. Empty when `max_tools` is set."""
 
 
 def named_in(text: str, names: Iterable[str]) -> list[str]:
@@ -61,6 +61,8 @@ def named_in(text: str, names: Iterable[str]) -> list[str]:
     words = _NAME.findall(text)
     spelt = {word.lower() for word in words if len(words) == 1 or _IDENTIFIER.search(word)}
     spelt.update("".join(groups) for groups in _MARKED_NAME.findall(text.lower()))
+    if not spelt:
+        return []
     return [name for name in names if name.lower() in spelt or name.lower().rpartition("__")[2] in spelt]
 
 

@@ -18,23 +18,31 @@ from victor_edge.files.config import Config, read_yaml
 from victor_edge.logs.reading import Skipped, read_logs
 from victor_edge.logs.transcript import Transcript
 from victor_edge.model import ModelUnavailable
+from victor_edge.model.gguf_reader import GGUF
 from victor_edge.runtime.embedded.worker import default_threads
 from victor_edge.runtime.tools.catalog_files import LabelledCatalog, read_labelled
-from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Learned, Retriever
+from victor_edge.runtime.tools.reader import Reader
+from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Learned, Retriever, read_learned
 from victor_edge.runtime.tools.usage import Toolset
 from victor_edge.stages.recipe import SHIPPED_BASE
 from victor_edge.stages.runner import STAMP, Summary, run_stage, say
-from victor_edge.training.retriever import adapter, calibration
-from victor_edge.training.retriever.export import BASE_FILES, write_encoder, write_retriever
+from victor_edge.training.retriever.adapter import fit_adapter, pairs
+from victor_edge.training.retriever.calibration import calibrate, trials
+from victor_edge.training.retriever.encoder import TuneRecipe, tune_encoder
+from victor_edge.training.retriever.export import BASE_FILES, read_base, write_encoder, write_retriever
 
 
 class Labelled(Config):
     catalog: Path
     requests: Path
     """JSON Lines of `user_message` and `tools`."""
+    most_requests: int | None = Field(None, ge=1)
+    """In `train`, instead of the recipe's."""
 
 
 class UsageRecipe(Config):
+    base: str | None = None
+    """A retriever's GGUF, or `shipped`, whose past runs are taken over."""
     logs: list[Path] = Field(default_factory=list)
     """Agents' logs in any format that `collect` reads."""
     toolsets: dict[str, list[str]] = Field(default_factory=lambda: {"mine": ["*"]})
@@ -55,10 +63,13 @@ class RetrieverRecipe(Config):
     """An uncased BERT sentence encoder by name or folder; or a retriever's GGUF, or `shipped`, to go on from."""
     quantization: Literal["Q4_0", "Q8_0", "F16"] = "Q8_0"
     train: list[Labelled] = Field(default_factory=list)
-    """Requests to fit the adapter on. Those that need a tool of `validation` are left out."""
+    """Requests to learn from. Those that need a tool of `validation` are left out."""
     most_requests: int = Field(1000, ge=1)
     """From each entry of `train`, those that need fewest tools first."""
+    tune: TuneRecipe = Field(default_factory=TuneRecipe)
+    """Tunes the encoder, for which `base` must be a sentence encoder and not a GGUF."""
     steps: int = Field(25, ge=0)
+    """Of the adapter, as is `learning_rate`."""
     learning_rate: float = Field(0.5, gt=0)
     validation: list[Labelled] = Field(default_factory=list)
     """Requests to calibrate the confidence on."""
@@ -81,8 +92,11 @@ def train_retriever(recipe: RetrieverRecipe, folder: Path) -> Path:
     if folder.is_dir() and any(folder.iterdir()) and not (folder / STAMP).exists():
         raise InputError(f"{folder}: this folder would be replaced, and it holds other files; name a new one")
     base = _locate(recipe.base)
+    if recipe.tune.epochs and not (base.is_dir() and recipe.train):
+        raise InputError("tune needs requests under `train`, and a sentence encoder as `base`, not a GGUF")
+    inputs = [base, *labelled, *recipe.usage.logs, *([_locate(recipe.usage.base)] if recipe.usage.base else [])]
     try:
-        run_stage(folder, recipe, [base, *labelled, *recipe.usage.logs], lambda draft: _train(recipe, base, draft))
+        run_stage(folder, recipe, inputs, lambda draft: _train(recipe, base, draft))
     except ModelUnavailable as error:
         raise InputError(str(error)) from None
     return folder / SHIPPED_RETRIEVER.name
@@ -90,34 +104,49 @@ def train_retriever(recipe: RetrieverRecipe, folder: Path) -> Path:
 
 def _train(recipe: RetrieverRecipe, base: Path, draft: Path) -> Summary:
     rng, threads = random.Random(recipe.seed), recipe.threads or default_threads()
-    train, validation = ([read_labelled(e.catalog, e.requests) for e in es] for es in (recipe.train, recipe.validation))
-    encoder = draft / "encoder.gguf" if base.is_dir() else base
-    if base.is_dir():
-        write_encoder(base, encoder, recipe.quantization)
-    learned = Learned() if base.is_dir() else Retriever(base, threads).learned
+    validation = [read_labelled(entry.catalog, entry.requests) for entry in recipe.validation]
+    train = [_sample(entry, _needed(validation), recipe.most_requests, rng) for entry in recipe.train]
+    if train and not any(labelled.requests for labelled in train):
+        raise InputError("no training request is left: each needs a tool that a validation request needs")
+    learned = Learned() if base.is_dir() else read_learned(base)
     summary: Summary = {}
 
+    if recipe.usage.base:
+        learned.toolsets |= read_learned(_locate(recipe.usage.base)).toolsets
     if recipe.usage.logs:
         learned.toolsets = learn_toolsets(recipe.usage) | _others(learned.toolsets, recipe.usage)
         summary["runs"] = {name: sum(count for _, count in found.runs) for name, found in learned.toolsets.items()}
+    encoder = _make_encoder(recipe, base, train, draft / "encoder.gguf") if base.is_dir() else base
     if train:
-        plain, held_out = Retriever(encoder, threads, Learned()), _needed(validation)
-        sampled = (_sample(labelled, held_out, recipe.most_requests, rng) for labelled in train)
-        if not (pairs := [pair for labelled in sampled for pair in adapter.pairs(plain, labelled)]):
-            raise InputError("no training request is left: each needs a tool that a validation request needs")
-        requests, tools = np.stack(pairs, axis=1)
-        matrix = adapter.fit_adapter(requests, tools, recipe.steps, recipe.learning_rate, recipe.seed)
-        learned.adapter, summary["pairs"] = matrix.astype(np.float16).tobytes(), len(pairs)
-    adapted = Retriever(encoder, threads, learned)
-    if trials := [trial for each in validation for trial in calibration.trials(adapted, each, recipe.most_tools, rng)]:
-        learned.calibration = calibration.calibrate(trials, rng)
-        summary["validation_requests"] = len(trials)
-        summary["all_in_first_six"] = round(fmean(trial.met for trial in trials), 3)
-        summary["mean_confidence"] = round(fmean(trial.confidence(learned.calibration) for trial in trials), 3)
+        summary["pairs"] = sum(len(request.tools) for labelled in train for request in labelled.requests)
+    if train and recipe.steps:
+        plain = Retriever(encoder, threads, Learned())
+        requests, tools = np.stack([pair for labelled in train for pair in pairs(plain, labelled)], axis=1)
+        adapter = fit_adapter(requests, tools, recipe.steps, recipe.learning_rate, recipe.seed)
+        learned.adapter = adapter.astype(np.float16).tobytes()
 
-    write_retriever(encoder, path := draft / SHIPPED_RETRIEVER.name, learned)
+    trained = Retriever(encoder, threads, learned)
+    scored = [trial for labelled in validation for trial in trials(trained, labelled, recipe.most_tools, rng)]
+    if scored:
+        learned.calibration = calibrate(scored, rng)
+        summary["validation_requests"] = len(scored)
+        summary["all_in_first_six"] = round(fmean(trial.met_by_first_six for trial in scored), 3)
+        summary["all_selected"] = round(fmean(trial.met for trial in scored), 3)
+        summary["mean_confidence"] = round(fmean(trial.confidence(learned.calibration) for trial in scored), 3)
+
+    path = draft / SHIPPED_RETRIEVER.name
+    write_retriever(encoder, path, learned)
     (draft / "encoder.gguf").unlink(missing_ok=True)
     return summary | {"size_mb": round(path.stat().st_size / 1e6, 1)}
+
+
+def _make_encoder(recipe: RetrieverRecipe, base: Path, train: list[LabelledCatalog], path: Path) -> Path:
+    write_encoder(base, path, recipe.quantization)
+    if recipe.tune.epochs:
+        backbone, reader = read_base(base), Reader(GGUF(path).metadata)
+        tune_encoder(backbone, reader, train, recipe.tune, int4=recipe.quantization == "Q4_0", seed=recipe.seed)
+        write_encoder(base, path, recipe.quantization, backbone)
+    return path
 
 
 def learn_toolsets(recipe: UsageRecipe) -> dict[str, Toolset]:
@@ -163,9 +192,11 @@ def _needed(catalogs: Iterable[LabelledCatalog]) -> set[str]:
     return {name for labelled in catalogs for request in labelled.requests for name in request.tools}
 
 
-def _sample(labelled: LabelledCatalog, held_out: set[str], most: int, rng: random.Random) -> LabelledCatalog:
+def _sample(entry: Labelled, held_out: set[str], most: int, rng: random.Random) -> LabelledCatalog:
+    labelled = read_labelled(entry.catalog, entry.requests)
     requests = [request for request in labelled.requests if held_out.isdisjoint(request.tools)]
-    return labelled._replace(requests=sorted(requests, key=lambda r: (len(r.tools), rng.random()))[:most])
+    requests.sort(key=lambda request: (len(request.tools), rng.random()))
+    return labelled._replace(requests=requests[: entry.most_requests or most])
 
 
 def _locate(base: str) -> Path:

@@ -7,11 +7,11 @@ from collections.abc import Collection, Mapping
 import numpy as np
 
 from victor_edge.model.linear import Floats
-from victor_edge.runtime.tools.retriever import Embedding, SelectionCalibration, as_floats
+from victor_edge.runtime.tools.retriever import Embedding, as_floats
 from victor_edge.runtime.tools.usage import Toolset, usage_for
 
 # Beside a cosine with a weight of one.
-_WORDS_WEIGHT, _TOKENS_WEIGHT = 0.05, 0.5
+_WORDS_WEIGHT, TOKENS_WEIGHT = 0.05, 0.5
 _SHORTLIST = 24
 """How many tools are compared token by token."""
 _CLAUSE_LIFT = 0.5
@@ -22,47 +22,38 @@ _K1, _B = 1.2, 0.75
 class Index:
     def __init__(self, tools: Mapping[str, Embedding], toolsets: Collection[Toolset] = ()) -> None:
         self.names = list(tools)
+        self._places = {name: place for place, name in enumerate(tools)}
         self.usage = usage_for(self.names, toolsets)
         self._vectors = np.stack([tool.vector for tool in tools.values()])
         self._tokens = [tool.tokens for tool in tools.values()]
         self._words = _bm25(list(tools.values()))
 
+    def places(self, names: list[str]) -> list[int]:
+        return [self._places[name] for name in names]
+
     def scores(self, request: list[Embedding]) -> Floats:
         """A row for the whole request and one for each clause; a column for each tool."""
-        return np.stack([self._against(reading) for reading in request])
+        return np.stack([self._against(embedding) for embedding in request])
 
-    def _against(self, reading: Embedding) -> Floats:
-        scores = np.vecdot(self._vectors, reading.vector)
-        for stem in reading.stems.keys() & self._words.keys():
+    def _against(self, embedding: Embedding) -> Floats:
+        scores = np.vecdot(self._vectors, embedding.vector)
+        for stem in embedding.stems.keys() & self._words.keys():
             tools, weights = self._words[stem]
             scores[tools] += _WORDS_WEIGHT * weights
-        shortlist = np.argsort(-scores, kind="stable")[:_SHORTLIST]
+        shortlist = np.argpartition(-scores, min(_SHORTLIST, len(scores)) - 1)[:_SHORTLIST]
         tokens = [self._tokens[tool] for tool in shortlist]
-        cosines = np.vecdot(as_floats(np.concatenate(tokens))[:, None], as_floats(reading.tokens))
+        cosines = np.vecdot(as_floats(np.concatenate(tokens))[:, None], as_floats(embedding.tokens))
         # For each token of the request, the nearest token of each tool.
         nearest = np.maximum.reduceat(cosines, np.cumsum([0, *map(len, tokens[:-1])])).mean(axis=1)
         bonus = np.full_like(scores, nearest.min())
         bonus[shortlist] = nearest
-        return scores + _TOKENS_WEIGHT * bonus
+        return scores + TOKENS_WEIGHT * bonus
 
 
 def merged(scores: Floats) -> Floats:
     """Each tool's best score against the whole request or one of its clauses."""
     best = scores.max(axis=1, keepdims=True)
     return (scores + _CLAUSE_LIFT * (best[0] - best)).max(axis=0)
-
-
-def chances(scores: Floats, calibration: SelectionCalibration) -> Floats:
-    """The chance that a row points at each tool. What its chances leave to one is the chance that it is vague."""
-    logits = np.pad(scores, ((0, 0), (0, 1)), constant_values=calibration.vague) / calibration.temperature
-    odds = np.exp(logits - logits.max(axis=1, keepdims=True))
-    return odds[:, :-1] / odds.sum(axis=1, keepdims=True)
-
-
-def chance_of_all(chance: Floats, kept: list[int], vague_is_met: float, calibration: SelectionCalibration) -> float:
-    """That the `kept` tools meet every need of a request, given how often they meet a vague one."""
-    met = np.clip(chance[:, kept].sum(axis=1) + (1 - chance.sum(axis=1)) * vague_is_met, 0, 1)
-    return float(met[0] * np.prod(1 - calibration.clause * (1 - met[1:])))
 
 
 def _bm25(tools: list[Embedding]) -> dict[str, tuple[np.ndarray, Floats]]:

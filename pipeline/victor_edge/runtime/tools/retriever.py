@@ -1,10 +1,8 @@
 """The retriever's GGUF: a sentence encoder, with what was learned about tools in its metadata."""
 
 import json
-import re
-import string
 from collections import Counter
-from itertools import accumulate, chain
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,38 +10,29 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from victor_edge.decisions.catalog import Tool
-from victor_edge.decisions.text import squeeze
-from victor_edge.decisions.tool_selection import FILLERS, spaced, stems
+from victor_edge.decisions.tool_selection import stems
 from victor_edge.model import ModelUnavailable
 from victor_edge.model.engine import EngineName, open_engine
 from victor_edge.model.gguf_reader import GGUF
 from victor_edge.model.linear import Floats
-from victor_edge.model.tokenizer import build_tokenizer
 from victor_edge.runtime.embedded.location import SHIPPED
+from victor_edge.runtime.tools.confidence import SelectionCalibration
+from victor_edge.runtime.tools.language import is_english
+from victor_edge.runtime.tools.reader import Piece, Reader
 from victor_edge.runtime.tools.usage import Toolset
 
 FORMAT_VERSION = 1
 LEARNED_KEY = "victor_edge.retriever"
 SHIPPED_RETRIEVER = SHIPPED.with_name("retriever.gguf")
 
-REQUEST_TOKENS = 72
+NAME_WEIGHT = 0.4
+"""A long description drowns a tool's name, so that is read again alone."""
+_TOKEN_BUDGET = 144
 """What all passes over one request may read together. This bounds the latency."""
-_TAIL_TOKENS = 24
-_PASS_TOKENS = 4
+_PASS_TOKENS = 8
 """What a further pass costs before it reads anything."""
-_TOOL_TOKENS, _ARGUMENT_TOKENS, _TEXT_TOKENS = 48, 16, 80
-_NAME_WEIGHT = 0.4
-_MOST_CLAUSES = 6
+_MOST_CLAUSES = 10
 _BYTE_SCALE = 256
-_CLAUSE_BREAK = re.compile(r"(?<=[.?!;])\s+|\n+|\s+(?=(?:and|also|then|plus|as well as|along with)\b)", re.I)
-
-
-class SelectionCalibration(BaseModel):
-    temperature: float = 0.05
-    vague: float = 0.5
-    """The score of the option that the request points at no tool."""
-    clause: float = 0.3
-    """The chance that a clause has a need of its own."""
 
 
 class Learned(BaseModel):
@@ -74,61 +63,59 @@ class Retriever:
         file = GGUF(path)
         self.learned = learned or _unpack(file.metadata.get(LEARNED_KEY), path)
         self._engine = open_engine(engine, file, threads)
-        self._tokenizer = build_tokenizer(file.metadata)
+        self._reader = Reader(file.metadata)
         weights = np.frombuffer(self.learned.adapter, np.float16).astype(np.float32)
         self._adapter = weights.reshape(-1, round(len(weights) ** 0.5)) if len(weights) else None
-        self._frame = [file.metadata[f"tokenizer.ggml.{name}_token_id"] for name in ("bos", "seperator")]
-        self._fillers = {*self._frame, *self._ids(" ".join([*FILLERS, *string.punctuation]))}
 
     def read_tool(self, tool: Tool) -> Embedding:
-        name, description = spaced(tool.name[:200]), tool.description[:1000]
-        arguments = ", ".join(spaced(str(argument)[:50]) for argument in tool.arguments[:8])
-        ids = self._ids(f"{name}: {description[:400]}")[:_TOOL_TOKENS]
-        ids += self._ids(f"({arguments})")[:_ARGUMENT_TOKENS] if arguments else []
-        whole = self._read(f"{name} {description} {arguments}", ids)
-        # A long description drowns the name, so that is read again alone.
-        return whole._replace(vector=unit(whole.vector + _NAME_WEIGHT * self.read_whole(name).vector))
+        whole = self._read(self._reader.tool(tool))
+        name = self._pooled(self._states(self._reader.name(tool)))
+        return whole._replace(vector=unit(whole.vector + NAME_WEIGHT * name))
 
     def read_whole(self, text: str) -> Embedding:
-        return self._read(text, self._ids(text)[:_TEXT_TOKENS])
+        return self._read(self._reader.whole(text))
 
-    def read_request(self, text: str) -> list[Embedding]:
-        """The whole request, then its clauses if it has several: each may need a tool of its own."""
-        pieces = _CLAUSE_BREAK.split(text)
-        tokens = _within_budget([self._ids(piece) for piece in pieces])
-        ids = list(chain(*tokens))
-        states = self._states(ids)
-        readings = [self._reading(text, ids, states)]
+    def read_request(self, text: str) -> tuple[list[Embedding], float]:
+        """The whole request, then its clauses if it has several; and the share of it that was read."""
+        pieces, share_read = self._reader.clauses(text)
+        whole = Piece(text, [token for piece in pieces for token in piece.ids])
+        states = self._states(whole.ids)
+        embeddings = [self._embedding(whole, states)]
+        ends = accumulate(len(piece.ids) for piece in pieces)
         clauses = [
-            (piece, own, end)
-            for piece, own, end in zip(pieces, tokens, accumulate(map(len, tokens)), strict=True)
-            if len(own) > 1 and not self._fillers.issuperset(own)
+            (piece, end)
+            for piece, end in zip(pieces, ends, strict=True)
+            if len(piece.ids) > 1 and not self._reader.fillers.issuperset(piece.ids)
         ]
-        spare = REQUEST_TOKENS - len(ids)
-        for piece, own, end in sorted(clauses[:_MOST_CLAUSES], key=lambda c: len(c[1])) if len(clauses) > 1 else ():
+        if len(clauses) < 2:
+            return embeddings, share_read
+        spare = _TOKEN_BUDGET - len(whole.ids)
+        for piece, end in sorted(clauses[:_MOST_CLAUSES], key=lambda clause: len(clause[0].ids)):
             # A clause is clearer alone. Where there is no time for that, it keeps its states from the whole.
-            spare -= len(own) + _PASS_TOKENS
-            own_states = self._states(own) if spare >= 0 else states[end - len(own) : end + 2]
-            readings.append(self._reading(piece, own, own_states))
-        return readings
+            spare -= len(piece.ids) + _PASS_TOKENS
+            own = self._states(piece.ids) if spare >= 0 else states[end - len(piece.ids) : end + 2]
+            embeddings.append(self._embedding(piece, own))
+        return embeddings, share_read * min(1, _MOST_CLAUSES / len(clauses))
 
-    def _ids(self, text: str) -> list[int]:
-        return self._tokenizer.encode(squeeze(text), add_special_tokens=False).ids
+    def understands(self, text: str) -> bool:
+        return is_english(text, self._reader.knows)
 
     def _states(self, ids: list[int]) -> Floats:
-        return self._engine.states([self._frame[0], *ids, self._frame[-1]])
+        return self._engine.states(self._reader.framed(ids))
 
-    def _read(self, text: str, ids: list[int]) -> Embedding:
-        return self._reading(text, ids, self._states(ids))
+    def _read(self, piece: Piece) -> Embedding:
+        return self._embedding(piece, self._states(piece.ids))
 
-    def _reading(self, text: str, ids: list[int], states: Floats) -> Embedding:
-        """`states` has one more row at each end than there are `ids`."""
+    def _pooled(self, states: Floats) -> Floats:
         vector = states.mean(axis=0)
         # vecdot, unlike a matrix product, never wakes BLAS's threads, which would spin against the engine's.
-        vector = vector if self._adapter is None else np.vecdot(self._adapter, vector)
-        meaningful = [row for row, token in enumerate(ids, 1) if token not in self._fillers] or [0]
+        return unit(vector if self._adapter is None else np.vecdot(self._adapter, vector))
+
+    def _embedding(self, piece: Piece, states: Floats) -> Embedding:
+        """`states` has one more row at each end than the piece has tokens."""
+        meaningful = [row for row, token in enumerate(piece.ids, 1) if token not in self._reader.fillers] or [0]
         tokens = np.clip(np.rint(unit(states[meaningful]) * _BYTE_SCALE), -127, 127).astype(np.int8)
-        return Embedding(unit(vector), tokens, Counter(stems(text)))
+        return Embedding(self._pooled(states), tokens, Counter(stems(piece.text)))
 
 
 def unit(vectors: Floats) -> Floats:
@@ -139,14 +126,8 @@ def as_floats(tokens: np.ndarray) -> Floats:
     return tokens * np.float32(1 / _BYTE_SCALE)
 
 
-def _within_budget(pieces: list[list[int]]) -> list[list[int]]:
-    """Drops tokens from the middle."""
-    gap = range(REQUEST_TOKENS - _TAIL_TOKENS, sum(map(len, pieces)) - _TAIL_TOKENS)
-    starts = accumulate(map(len, pieces), initial=0)
-    return [
-        [token for place, token in enumerate(piece, start) if place not in gap]
-        for piece, start in zip(pieces, starts, strict=False)
-    ]
+def read_learned(path: Path) -> Learned:
+    return _unpack(GGUF(path).metadata.get(LEARNED_KEY), path)
 
 
 def _unpack(text: str | None, path: Path) -> Learned:

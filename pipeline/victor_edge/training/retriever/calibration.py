@@ -1,23 +1,27 @@
 """Fitting the retriever's confidence to labelled requests."""
 
 import random
-from collections.abc import Iterable
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
+from scipy.special import expit
 from tqdm import tqdm
 
-from victor_edge.decisions.catalog import Tool
 from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.model.linear import Floats
-from victor_edge.runtime.tools.catalog_files import LabelledCatalog, LabelledRequest
-from victor_edge.runtime.tools.index import Index, chance_of_all, chances, merged
-from victor_edge.runtime.tools.retriever import Embedding, Retriever, SelectionCalibration
+from victor_edge.runtime.tools.catalog_files import LabelledCatalog
+from victor_edge.runtime.tools.choice import extra_count
+from victor_edge.runtime.tools.confidence import SelectionCalibration, confidence, features, probabilities
+from victor_edge.runtime.tools.index import Index, merged
+from victor_edge.runtime.tools.retriever import Retriever
 
-_CATALOG_SIZES = (15, 40, 120, 400)
-_KEPT = 6
-_VAGUE_EVERY = 5
+_CATALOG_SIZES = (15, 40, 120)
+_FIRST = 6
+_VAGUE_EVERY = 8
+_PRIOR = np.array([1.0, 0, 0, 0])
+"""The correction that changes nothing. A few requests move the fit only a little from it."""
 
 
 class Trial(NamedTuple):
@@ -25,65 +29,75 @@ class Trial(NamedTuple):
 
     scores: Floats
     needed: list[int]
+    kept: list[int]
+
+    @classmethod
+    def of(cls, scores: Floats, needed: list[int]) -> "Trial":
+        ranking = np.argsort(-merged(scores)).tolist()
+        return cls(scores, needed, ranking[: _FIRST + extra_count(len(scores))])
 
     @property
     def size(self) -> int:
         return self.scores.shape[1]
 
     @property
-    def kept(self) -> list[int]:
-        return np.argsort(-merged(self.scores))[:_KEPT].tolist()
-
-    @property
     def met(self) -> bool:
         return set(self.needed) <= set(self.kept)
 
+    @property
+    def met_by_first_six(self) -> bool:
+        return set(self.needed) <= set(self.kept[:_FIRST])
+
     def confidence(self, calibration: SelectionCalibration) -> float:
-        kept = self.kept
-        return chance_of_all(chances(self.scores, calibration), kept, len(kept) / self.size, calibration)
+        return confidence(probabilities(self.scores, calibration), self.kept, calibration)
 
 
-def trials(retriever: Retriever, labelled: LabelledCatalog, most_tools: int, rng: random.Random) -> list[Trial]:
+def trials(retriever: Retriever, labelled: LabelledCatalog, most_tools: int, rng: random.Random) -> Iterator[Trial]:
     """Each request against the needed tools of all requests, and others up to `most_tools`."""
     needed = {name for request in labelled.requests for name in request.tools}
     shuffled = sorted(labelled.tools, key=lambda tool: (tool.name not in needed, rng.random()))
-    index = Index(_read_tools(retriever, shuffled[: max(most_tools, len(needed))]))
-
-    def trial(request: LabelledRequest) -> Trial:
-        readings = retriever.read_request(ToolRequest(user_message=request.user_message).text)
-        return Trial(index.scores(readings), [index.names.index(name) for name in request.tools])
-
-    return [trial(request) for request in tqdm(labelled.requests, "scoring requests", leave=False)]
+    tools = tqdm(shuffled[: max(most_tools, len(needed))], "reading tools", leave=False)
+    index = Index({tool.name: retriever.read_tool(tool) for tool in tools})
+    for request in tqdm(labelled.requests, "scoring requests", leave=False):
+        embeddings, _ = retriever.read_request(ToolRequest(user_message=request.user_message).text)
+        yield Trial.of(index.scores(embeddings), index.places(request.tools))
 
 
 def calibrate(whole: list[Trial], rng: random.Random) -> SelectionCalibration:
     """The likeliest calibration for whether each trial is met, in its catalog and in smaller ones drawn from it."""
     drawn = [_within(trial, size, rng) for trial in whole for size in _CATALOG_SIZES if size < trial.size]
     drawn += [_made_vague(trial, rng) for trial in drawn[::_VAGUE_EVERY]]
-    outcomes = [(trial, trial.met) for trial in whole + drawn]
+    open_trials = [trial for trial in whole + drawn if len(trial.kept) < trial.size]
+    if not open_trials:
+        return SelectionCalibration()
+    met = np.array([trial.met for trial in open_trials])
 
-    def calibration(values: Floats) -> SelectionCalibration:
+    def calibration_of(values: Floats) -> SelectionCalibration:
         return SelectionCalibration(temperature=values[0], vague=values[1], clause=values[2])
 
-    def surprise(values: Floats) -> float:
-        tried = calibration(values)
-        return -np.log([max(1e-3, abs(trial.confidence(tried) - (not met))) for trial, met in outcomes]).mean()
+    def loss(values: Floats) -> float:
+        tried = calibration_of(values)
+        return _log_loss(np.array([trial.confidence(tried) for trial in open_trials]), met)
 
-    start = list(SelectionCalibration().model_dump().values())
-    bounds = [(0.01, 0.3), (0, 1.5), (0, 1)]
-    return calibration(minimize(surprise, start, method="Nelder-Mead", bounds=bounds, tol=1e-3).x)
+    default = SelectionCalibration()
+    start, bounds = [default.temperature, default.vague, default.clause], [(0.01, 0.3), (0, 1.5), (0, 1)]
+    fitted = calibration_of(minimize(loss, start, method="Nelder-Mead", bounds=bounds, options={"maxfev": 80}).x)
+
+    rows = np.array([features(probabilities(trial.scores, fitted), trial.kept, fitted) for trial in open_trials])
+    correction = minimize(lambda w: _log_loss(expit(rows @ w), met) + np.sum((w - _PRIOR) ** 2), _PRIOR).x
+    return fitted.model_copy(update={"correction": correction.tolist()})
+
+
+def _log_loss(predicted: Floats, met: np.ndarray) -> float:
+    return -np.log(np.where(met, predicted, 1 - predicted).clip(1e-6)).sum()
 
 
 def _within(trial: Trial, size: int, rng: random.Random) -> Trial:
     places = list(dict.fromkeys([*trial.needed, *rng.sample(range(trial.size), size)]))
-    return Trial(trial.scores[:, places], list(range(len(set(trial.needed)))))
+    return Trial.of(trial.scores[:, places], list(range(len(set(trial.needed)))))
 
 
 def _made_vague(trial: Trial, rng: random.Random) -> Trial:
     """Real requests often point at none of the tools that they turn out to need. Labelled ones seldom do."""
     scores = np.delete(trial.scores, trial.needed, axis=1)
-    return Trial(scores, [rng.randrange(scores.shape[1])])
-
-
-def _read_tools(retriever: Retriever, tools: Iterable[Tool]) -> dict[str, Embedding]:
-    return {tool.name: retriever.read_tool(tool) for tool in tqdm(list(tools), "reading tools", leave=False)}
+    return Trial.of(scores, [rng.randrange(scores.shape[1])])

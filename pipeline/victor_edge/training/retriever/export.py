@@ -17,11 +17,17 @@ BASE_FILES = ["config.json", "model.safetensors", "vocab.txt"]
 _SPECIAL = {"[PAD]": "pad", "[CLS]": "bos", "[SEP]": "sep", "[MASK]": "mask"}
 
 
-def write_encoder(base: Path, path: Path, quantization: str) -> None:
-    """Converts the uncased BERT in the folder `base`."""
-    if (kind := AutoConfig.from_pretrained(base).model_type) != "bert":
+def read_base(base: Path) -> BertModel:
+    """The uncased BERT in a folder."""
+    kind = AutoConfig.from_pretrained(base).model_type
+    if kind != "bert":
         raise InputError(f"{base}: the retriever's base must be a BERT, not {kind!r}")
-    encoder = BertModel.from_pretrained(base, add_pooling_layer=False, dtype=torch.float32)
+    return BertModel.from_pretrained(base, add_pooling_layer=False, dtype=torch.float32, attn_implementation="eager")
+
+
+def write_encoder(base: Path, path: Path, quantization: str, tuned: BertModel | None = None) -> None:
+    """Converts the BERT in the folder `base`, or a `tuned` one with the same vocabulary."""
+    encoder = tuned or read_base(base)
     tokens = (base / "vocab.txt").read_text("utf-8").removesuffix("\n").split("\n")
     special = {tokens.index(token): token for token in _SPECIAL}
     with writing(path, encoder, Vocabulary.of_word_pieces(tokens).metadata(special), quantization) as file:

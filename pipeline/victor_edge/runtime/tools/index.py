@@ -14,8 +14,7 @@ from victor_edge.runtime.tools.usage import Toolset, usage_for
 _WORDS_WEIGHT, TOKENS_WEIGHT = 0.05, 0.5
 _SHORTLIST = 24
 """How many tools are compared token by token."""
-_CLAUSE_LIFT = 0.5
-"""How far a clause's best score is moved toward the request's, so that a clear need does not crowd out a vague one."""
+_TEMPERATURE = 0.07
 _K1, _B = 1.2, 0.75
 
 
@@ -51,9 +50,9 @@ class Index:
 
 
 def merged(scores: Floats) -> Floats:
-    """Each tool's best score against the whole request or one of its clauses."""
-    best = scores.max(axis=1, keepdims=True)
-    return (scores + _CLAUSE_LIFT * (best[0] - best)).max(axis=0)
+    """The request and each clause share out one vote, so that a clear need does not crowd out a vague one."""
+    odds = np.exp((scores - scores.max(axis=1, keepdims=True)) / _TEMPERATURE)
+    return (odds / odds.sum(axis=1, keepdims=True)).sum(axis=0)
 
 
 def _bm25(tools: list[Embedding]) -> dict[str, tuple[np.ndarray, Floats]]:

@@ -24,8 +24,9 @@ from victor_edge.runtime.tools.catalog_files import LabelledCatalog, read_labell
 from victor_edge.runtime.tools.reader import Reader
 from victor_edge.runtime.tools.retriever import SHIPPED_RETRIEVER, Learned, Retriever, read_learned
 from victor_edge.runtime.tools.usage import Toolset
+from victor_edge.stages.code import stage_digest
 from victor_edge.stages.recipe import SHIPPED_BASE
-from victor_edge.stages.runner import STAMP, Summary, run_stage, say
+from victor_edge.stages.runner import Summary, run_stage, say
 from victor_edge.training.retriever.adapter import fit_adapter, pairs
 from victor_edge.training.retriever.calibration import calibrate, trials
 from victor_edge.training.retriever.encoder import TuneRecipe, tune_encoder
@@ -36,8 +37,6 @@ class Labelled(Config):
     catalog: Path
     requests: Path
     """JSON Lines of `user_message` and `tools`."""
-    most_requests: int | None = Field(None, ge=1)
-    """In `train`, instead of the recipe's."""
 
 
 class UsageRecipe(Config):
@@ -89,14 +88,12 @@ def train_retriever(recipe: RetrieverRecipe, folder: Path) -> Path:
     labelled = [path for entry in recipe.train + recipe.validation for path in (entry.catalog, entry.requests)]
     if missing := [path for path in labelled + recipe.usage.logs if not path.exists()]:
         raise InputError(f"{missing[0]}: no such file")
-    if folder.is_dir() and any(folder.iterdir()) and not (folder / STAMP).exists():
-        raise InputError(f"{folder}: this folder would be replaced, and it holds other files; name a new one")
     base = _locate(recipe.base)
     if recipe.tune.epochs and not (base.is_dir() and recipe.train):
         raise InputError("tune needs requests under `train`, and a sentence encoder as `base`, not a GGUF")
     inputs = [base, *labelled, *recipe.usage.logs, *([_locate(recipe.usage.base)] if recipe.usage.base else [])]
     try:
-        run_stage(folder, recipe, inputs, lambda draft: _train(recipe, base, draft))
+        run_stage(folder, [recipe, stage_digest("retriever")], inputs, lambda draft: _train(recipe, base, draft))
     except ModelUnavailable as error:
         raise InputError(str(error)) from None
     return folder / SHIPPED_RETRIEVER.name
@@ -196,7 +193,7 @@ def _sample(entry: Labelled, held_out: set[str], most: int, rng: random.Random) 
     labelled = read_labelled(entry.catalog, entry.requests)
     requests = [request for request in labelled.requests if held_out.isdisjoint(request.tools)]
     requests.sort(key=lambda request: (len(request.tools), rng.random()))
-    return labelled._replace(requests=requests[: entry.most_requests or most])
+    return labelled._replace(requests=requests[:most])
 
 
 def _locate(base: str) -> Path:

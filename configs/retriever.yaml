@@ -1,14 +1,20 @@
-# The shipped retriever: victor-edge retriever. model/RETRIEVER.md says where the files under ../shared come from.
+# The shipped retriever: make retriever. Its card is pipeline/victor_edge/model/RETRIEVER.md.
 base: sentence-transformers/all-MiniLM-L6-v2
+quantization: Q4_0
 train:
-  - {catalog: ../shared/tools/seal-tools.catalog.json, requests: ../shared/tools/seal-tools.jsonl}
-most_requests: 750
+  - {catalog: data/tools/everyday.catalog.jsonl, requests: data/tools/everyday.train.jsonl}
+  - {catalog: data/tools/apps.catalog.jsonl, requests: data/tools/apps.train.jsonl}
+  - {catalog: data/tools/servers.catalog.jsonl, requests: data/tools/servers.train.jsonl}
+most_requests: 5000
+tune: {epochs: 3, learning_rate: 1.5e-4}
+steps: 0  # A tuned encoder needs no adapter.
 validation:
-  - {catalog: ../shared/tools/seal-tools.catalog.json, requests: data/tools/seal-tools.jsonl}
-  - {catalog: ../shared/tools/github-mcp.catalog.json, requests: data/tools/github-mcp.jsonl}
-  - {catalog: ../shared/tools/copilot-chat.catalog.json, requests: data/tools/copilot-chat.jsonl}
+  - {catalog: data/tools/everyday.catalog.jsonl, requests: data/tools/everyday.validation.jsonl}
+  - {catalog: data/tools/servers.catalog.jsonl, requests: data/tools/servers.validation.jsonl}
+most_tools: 300
 usage:
-  logs: [../shared/transcripts/train.jsonl.xz]
+  # The past runs are taken over. To count them anew, list the transcripts that the card names under `logs`.
+  base: shipped
   toolsets:
     airline: [tau-airline]
     retail: [tau-retail]

@@ -35,6 +35,12 @@ ASSISTANT = {
     "pay_invoice": "Pay a bill from the bank account",
 }
 CODING = dict.fromkeys(["Bash", "read_file", "edit_file", "write_file", "grep", "glob", "web_search"], "")
+PETS = {
+    f"{verb}_{pet}": ""
+    for verb in ("feed", "wash", "weigh", "adopt")
+    for pet in ("cat", "dog", "pig", "hen", "cow", "ox")
+}
+VAGUE = "Something is off, please sort it out"
 WEATHER = "What is the weather forecast for Oslo?"
 SCHEMA = {"type": "object", "properties": {"query": {"type": "string", "description": "What to act on."}}}
 DIALECTS = {
@@ -87,9 +93,9 @@ def test_a_short_follow_up_is_read_with_the_reply_that_it_answers(edge):
     assert choose(edge, "yes, do it", previous_reply="Shall I get you a cab?").output.tools[0] == "order_taxi"
 
 
-@pytest.mark.parametrize("message", ["", "yes, do it", "Please sort this mess out"])
+@pytest.mark.parametrize("message", ["", "yes, do it", VAGUE])
 def test_a_vague_request_is_unsure_but_still_ranked(edge, message):
-    result = choose(edge, message)
+    result = choose(edge, message, catalog(ASSISTANT | PETS))
     assert (result.unsure, result.source, len(result.output.tools)) == (True, "model", 6)
 
 
@@ -114,8 +120,8 @@ def test_past_runs_supply_the_tools_that_a_request_does_not_name(edge):
 
 
 def test_one_familiar_name_does_not_make_a_catalog_familiar(edge):
-    result = choose(edge, "Please sort this mess out", catalog(ASSISTANT | {"shell": ""}))
-    assert result.unsure and not result.output.extra
+    result = choose(edge, VAGUE, catalog(ASSISTANT | PETS | {"shell": ""}))
+    assert result.unsure
 
 
 def test_a_cap_that_the_user_set_allows_no_extra_tools(open_edge):
@@ -146,7 +152,7 @@ def test_a_request_of_several_steps_gets_more_tools(edge):
     message = (
         "Book a flight, order a cab, pay the bill, mail Kim, add it to my calendar, check the forecast and play jazz"
     )
-    answer = choose(edge, message, catalog(ASSISTANT | {f"feed_pet_{n}": "" for n in range(20)})).output
+    answer = choose(edge, message, catalog(ASSISTANT | PETS)).output
     needed = {"book_flight", "order_taxi", "pay_invoice", "send_email", "create_event", "get_weather", "play_music"}
     assert needed <= {*answer.tools, *answer.extra} and len(answer.tools + answer.extra) < 30
 

@@ -1,9 +1,12 @@
+import base64
 import json
 
+import gguf
 import numpy as np
 import pytest
 import torch
 from click.testing import CliRunner
+from gguf.scripts.gguf_new_metadata import MetadataDetails, copy_with_new_metadata
 from transformers import BertConfig, BertModel
 
 from victor_edge import EdgeModelProvider, EdgeSettings
@@ -13,6 +16,7 @@ from victor_edge.files.lines import write_objects
 from victor_edge.model.engine import open_engine
 from victor_edge.model.gguf_reader import GGUF
 from victor_edge.model.tokenizer import build_tokenizer
+from victor_edge.runtime.tools.catalog_files import read_labelled
 from victor_edge.runtime.tools.retriever import Retriever, unit
 from victor_edge.stages.retriever import RetrieverRecipe, train_retriever
 from victor_edge.stages.runner import read_stamp
@@ -94,6 +98,56 @@ def test_the_stage_makes_a_retriever_that_the_runtime_uses_and_that_can_be_taugh
     assert second.toolsets.keys() == {"mine", "pilots"}
 
 
+def test_tuning_teaches_an_int4_encoder_what_words_alone_do_not_say(bert, tmp_path):
+    needs = {"paint": "door", "sell": "jar", "open": "car", "close": "shop", "the": "box"}
+    (tmp_path / "catalog.json").write_text(json.dumps(list(needs.values())))
+    write_objects(tmp_path / "train.jsonl", ({"user_message": word, "tools": [tool]} for word, tool in needs.items()))
+    train = [{"catalog": tmp_path / "catalog.json", "requests": tmp_path / "train.jsonl"}]
+
+    def best_tools(epochs):
+        tune = {"epochs": epochs, "learning_rate": 0.01, "anchor": 0.1}
+        recipe = RetrieverRecipe(base=str(bert[1]), quantization="Q4_0", train=train, tune=tune, steps=0, threads=1)
+        with EdgeModelProvider(EdgeSettings(retriever=train_retriever(recipe, tmp_path / "out"), threads=1)) as edge:
+            return {word: edge.search_tools(word, needs.values(), 1)[0] for word in needs}
+
+    assert best_tools(0) != best_tools(40) == needs
+
+
+def test_a_gguf_cannot_be_tuned(tmp_path):
+    recipe = RetrieverRecipe(train=labelled(tmp_path, "train.jsonl", TOOLS), tune={"epochs": 1})
+    with pytest.raises(InputError, match="a sentence encoder as `base`"):
+        train_retriever(recipe, tmp_path / "out")
+
+
+def test_the_shipped_recipe_needs_only_this_repository_and_holds_its_validation_tools_out(root):
+    recipe = RetrieverRecipe.read(root / "configs/retriever.yaml")
+    assert not recipe.usage.logs
+
+    def needed(entries):
+        assert all(entry.catalog.parts[0] == entry.requests.parts[0] == "data" for entry in entries)
+        read = [read_labelled(root / entry.catalog, root / entry.requests) for entry in entries]
+        return {name for labelled in read for request in labelled.requests for name in request.tools}
+
+    assert needed(recipe.train).isdisjoint(needed(recipe.validation))
+
+
+def test_a_retriever_of_0_2_0_opens(bert, tmp_path, open_edge):
+    stored = {
+        "format_version": 1,
+        "adapter": base64.urlsafe_b64encode(np.eye(32, dtype=np.float16).tobytes()).decode(),
+        "calibration": {"temperature": 0.06, "vague": 0.6, "clause": 0.2},
+        "toolsets": {"mine": {"runs": [[["fly"], 3]], "aliases": {}}},
+    }
+    write_encoder(bert[1], tmp_path / "encoder.gguf", "Q8_0")
+    metadata = {"victor_edge.retriever": MetadataDetails(gguf.GGUFValueType.STRING, json.dumps(stored))}
+    writer = gguf.GGUFWriter(tmp_path / "old.gguf", "bert")
+    copy_with_new_metadata(gguf.GGUFReader(tmp_path / "encoder.gguf"), writer, metadata, [])
+
+    context = {"user_message": "paint the car", "available_tools": TOOLS}
+    result = open_edge(retriever=tmp_path / "old.gguf").classify_sync("TOOL_SELECTION", context)
+    assert result.source == "model" and "paint_car" in result.output.tools
+
+
 def test_a_request_for_an_unknown_tool_is_refused_with_its_line(bert, tmp_path):
     recipe = RetrieverRecipe(base=str(bert[1]), train=labelled(tmp_path, "train.jsonl", ["open_door", "open_dor"]))
     with pytest.raises(InputError, match=r"train\.jsonl:2: unknown tool 'open_dor'; did you mean 'open_door'"):
@@ -103,4 +157,4 @@ def test_a_request_for_an_unknown_tool_is_refused_with_its_line(bert, tmp_path):
 def test_the_command_never_replaces_a_folder_of_other_files(tmp_path):
     (recipe := tmp_path / "recipe.yaml").write_text("base: shipped")
     result = CliRunner().invoke(main, ["retriever", str(recipe), "--out", str(tmp_path)])
-    assert result.exit_code == 1 and "other files" in result.output and recipe.exists()
+    assert result.exit_code == 1 and "would replace it" in result.output and recipe.exists()

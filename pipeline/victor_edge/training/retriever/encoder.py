@@ -34,7 +34,7 @@ class TuneRecipe(Config):
     learning_rate: float = Field(1e-4, gt=0)
     batch_size: int = Field(64, ge=2)
     """Requests. Each is told apart from the tools of the others."""
-    anchor: float = Field(3.0, ge=0)
+    anchor: float = Field(2.0, ge=0)
     """How firmly each token's state is held to the base's. This keeps what the base knows, and mends rounding."""
 
 

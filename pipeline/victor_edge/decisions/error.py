@@ -25,9 +25,9 @@ class ErrorKind(Answer):
 
     error_type: Literal["permanent", "transient", "retryable"] = Field(
         description="permanent: it fails until something is changed (bad input or code, failing tests, no permission, "
-        "spent credit, a quota that takes hours to reset). "
-        "transient: it may succeed after a wait (rate limit, overload, 5xx, timeout, a held lock, a service that is "
-        "starting). retryable: it may succeed at once (connection reset, "
+        "spent credit, a quota that takes hours to reset, a bare 'quota exceeded'). "
+        "transient: it may succeed after a wait (rate limit, a quota that resets in minutes, overload, 5xx, timeout, "
+        "a held lock, a service that is starting). retryable: it may succeed at once (connection reset, "
         "broken pipe, a cut stream, a deadlock victim, a write conflict, an interrupted call, one cancelled "
         "because its sibling failed)."
     )

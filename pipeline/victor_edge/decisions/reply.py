@@ -40,6 +40,7 @@ class Completion(Answer):
     is_complete: bool = Field(description="True exactly when the phase is done.")
     phase: Literal["done", "finalizing", "working", "stuck"] = Field(
         description="done: what was asked is delivered or answered, even if optional extras are offered. "
+        "An offer to implement is such an extra only if the analysis was all that was asked for. "
         "Requested text is done whatever its tense, and so is a promise about the future or the "
         "acknowledgement of a stop. "
         "finalizing: the main work is finished and a last check, clean-up, commit or summary is announced. "
@@ -54,7 +55,7 @@ class Intent(Answer):
 
     intent: Literal["continuation", "completion", "asking_input", "stuck_loop"] = Field(
         description="continuation: it announces more work of its own, or waits for a job. completion: it presents the "
-        "result, perhaps offering extras. asking_input: it needs the user before it can go on. "
+        "result, perhaps offering extras. asking_input: it needs the user before it can go on with requested work. "
         "stuck_loop: it repeats itself or keeps failing in the same way."
     )
 

@@ -35,7 +35,8 @@ class Task(Answer):
         "analysis: explain, review, plan, discuss or answer, changing nothing. "
         "search: find or list where something is. "
         "Outside programming, doing something (book, send, refund) is action, looking something up is search, writing "
-        "is generation, and changing a text or a record is edit. A bare yes takes the type of what it sets off."
+        "is generation, and changing a text or a record is edit. A bare yes takes the type of what it sets off. "
+        "A fault followed by 'what do you think?' is analysis."
     )
     deliverables: list[
         Literal[

@@ -33,7 +33,8 @@ class Stage(Answer):
     stage: Literal["initial", "planning", "reading", "analysis", "execution", "verification"] = Field(
         description="initial: no steps yet. planning: writes or updates a plan, or asks how to proceed. "
         "reading: lists, searches or reads. analysis: reproduces, experiments or states a hypothesis. "
-        "execution: edits, creates, installs, commits or does the job. verification: checks work already done."
+        "execution: edits, creates, installs, commits or does the job. verification: checks work already done. "
+        "A malformed or text-only step has the stage of what it meant to do."
     )
 
 

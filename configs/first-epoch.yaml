@@ -1,8 +1,10 @@
-# The shipped model's first epoch, which release.yaml goes on from. Both need the same EXTRA_DATA: see data/README.md.
+# The shipped model's first epoch, which release.yaml goes on from. Both need the real data, which is not in the clone:
+# EXTRA_DATA="train.jsonl.xz wide-train.jsonl.xz translated.jsonl.xz labelled.jsonl" (the last from data/field/join.py)
 dataset:
   train: [data/train]
   holdout: [data/holdout]
   validation_share: 0.075
+  least_moments: 70000
   task_sources:
     - allenai/super-benchmark
     - dbwls99706/deadends.dev

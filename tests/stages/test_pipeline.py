@@ -44,7 +44,7 @@ def test_a_worse_model_is_not_packaged_and_the_last_line_says_why(edge_command, 
     models = ["--model", tiny_run / "package/victor-edge.gguf", "--against", "shipped"]
     own = ["--holdout", "data/holdout/error.jsonl"]
     output = edge_command("package", "--config", "configs/tiny.yaml", "--out", tmp_path, *models, *own, status=1)
-    assert output.splitlines()[-1].startswith("Verdict: worse. Mean score went from")
+    assert output.splitlines()[-1].startswith("Verdict: worse. On your held-out examples, mean score went from")
     assert not (tmp_path / "package").exists()
 
 

@@ -16,13 +16,13 @@ def judge(kept: Evaluation, own: Evaluation | None, limits: Thresholds, correcte
 
     `corrected` names the decisions whose answers the user has set out to change.
     """
-    losses = [f"{loss} on {_YOURS}" for loss in _losses(own, limits, mean_loss=0)] if own else []
+    losses = {_YOURS: list(_losses(own, limits, mean_loss=0))} if own else {}
     if kept is not own:
-        losses += [f"{loss} on {_KEPT}" for loss in _losses(kept, limits, limits.mean_loss, corrected)]
-    if losses:
-        return Verdict(word="worse", reason="; ".join(losses) + ".")
+        losses[_KEPT] = list(_losses(kept, limits, limits.mean_loss, corrected))
+    if any(losses.values()):
+        return Verdict(word="worse", reason=" ".join(_brief(where, *found) for where, found in losses.items() if found))
 
-    held = f" No sure loss beyond the limits on {_KEPT}." if kept.changes and kept is not own else ""
+    held = f" Nothing fell beyond its limit on {_KEPT}." if kept.changes and kept is not own else ""
     if not own:
         advice = "`victor-edge review` makes a holdout for HOLDOUT=."
         return Verdict(word="cannot tell", reason=f"None of your conversations is held out with labels; {advice}{held}")
@@ -44,15 +44,21 @@ def judge(kept: Evaluation, own: Evaluation | None, limits: Thresholds, correcte
 
 
 def _losses(found: Evaluation, limits: Thresholds, mean_loss: float, corrected: Collection[str] = ()) -> Iterator[str]:
-    """A loss counts if it is over its limit and its whole interval is below zero."""
-    by_decision = {name: change for name, change in found.changes.items() if name != "mean"}
+    """A loss counts if it is over its limit and its whole interval is below zero. The mean, then the worst first."""
+    ranked = sorted(found.changes.items(), key=lambda item: item[1].change)
+    by_decision = {name: change for name, change in ranked if name != "mean"}
     uncorrected = [change.change for name, change in by_decision.items() if name not in corrected]
     if uncorrected and fmean(uncorrected) < -mean_loss and found.changes["mean"].high < 0:
-        yield f"Mean {found.measure} {_went(found.changes['mean'])}"
+        yield f"mean {found.measure} {_went(found.changes['mean'])}"
     for name, change in by_decision.items():
         limit = limits.corrected_loss if name in corrected else limits.decision_loss
         if change.change < -limit and change.high < 0:
             yield f"{name} {_went(change)}"
+
+
+def _brief(where: str, loss: str, *others: str) -> str:
+    more = f", and {len(others)} decision{'s' * (len(others) > 1)} fell too" if others else ""
+    return f"On {where}, {loss}{more}."
 
 
 def _went(change: Change) -> str:

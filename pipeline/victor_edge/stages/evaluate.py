@@ -28,8 +28,6 @@ from victor_edge.stages.splits import teachers_of
 from victor_edge.stages.templates import render
 from victor_edge.stages.verdict import judge
 
-__all__ = ["Evaluation", "answer_all", "evaluate"]
-
 _WORST_MISTAKES = 25
 _TIMED_CALLS = 300
 

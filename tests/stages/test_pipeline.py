@@ -12,6 +12,7 @@ from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.files.checksums import sha256
 from victor_edge.stages.evaluation import Evaluation
 from victor_edge.stages.runner import read_stamp
+from victor_edge.training.rows import read_rows
 from victor_edge.training.student import Student
 
 STAGES = ["dataset", "shrink", "sft", "dpo", "linear", "quantize", "evaluate", "package"]
@@ -26,10 +27,19 @@ def weights(folder):
     return Student.load(folder).network.state_dict()
 
 
-def test_the_model_has_learned_something(tiny_run):
-    evaluation = json.loads((tiny_run / "evaluate/evaluation.json").read_text())
-    assert evaluation["decisions"]["ERROR_CLASSIFICATION"]["score"] > 0.45  # The commonest label gets 0.40.
-    assert read_stamp(tiny_run / "dpo")["summary"]["pairs"] > 0
+def test_a_smollm_learns_without_the_linear_tier_or_the_rules(edge_command, root, tiny_recipe, tmp_path):
+    recipe = tiny_recipe(
+        "dataset: {train: data/train/error.jsonl, most_moments: null}\n"
+        "shrink: {base: HuggingFaceTB/SmolLM2-135M, vocabulary: 2048}\n"
+        "sft: {batch_size: 16, checkpoint_steps: 1000, rationale_share: 0.05}"
+    )
+    edge_command("sft", "--config", recipe, "--out", tmp_path / "run")
+    student = Student.load(tmp_path / "run/sft")
+    rows = read_rows(root / "data/holdout/error.jsonl", student.manifest)
+    labels = student.manifest.moments["error"]["error_type"].labels
+    answers = [labels[logits.argmax()] for logits in student.predict(rows)]
+    right = [answer == row.label("error_type") for answer, row in zip(answers, rows, strict=True)]
+    assert sum(right) > 0.6 * len(right)  # The commonest label gets 0.40.
 
 
 def test_evaluate_writes_its_predictions_and_draws_the_curves(tiny_run):

@@ -7,14 +7,14 @@ import subprocess
 import sys
 import threading
 from http import HTTPStatus
+from pathlib import Path
 from wsgiref.simple_server import make_server
 
 import pytest
 
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.files.checksums import sha256
-from victor_edge.model import ModelUnavailable
-from victor_edge.runtime.embedded.location import SHIPPED, locate
+from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.stages.publish import GATE, release_files
 from victor_edge.stages.runner import digests
 
@@ -127,6 +127,13 @@ def publish(release, gate, tmp_path):
     return run
 
 
+def fetch():
+    """The path to which a runtime downloads the model, or its error. In a process of its own, as above."""
+    program = f"from victor_edge.runtime.embedded.location import locate; print(locate('hf:{NAME}'))"
+    finished = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=120)
+    return finished.stdout.strip() or finished.stderr
+
+
 def test_a_release_is_uploaded_privately_and_reads_back(hub, publish, release, monkeypatch):
     packaged = {file.name: file.read_bytes() for file in release.iterdir()}
     (release / "notes.txt").write_text("not part of the release")
@@ -135,19 +142,18 @@ def test_a_release_is_uploaded_privately_and_reads_back(hub, publish, release, m
     assert hub.commits == [packaged]
 
     monkeypatch.delenv("HF_TOKEN")
-    with pytest.raises(ModelUnavailable, match="set HF_TOKEN"):
-        locate(f"hf:{NAME}")
+    assert "set HF_TOKEN" in fetch()
     monkeypatch.setenv("HF_TOKEN", TOKEN)
+    assert Path(fetch()).read_bytes() == packaged[MODEL]
     with EdgeModelProvider(EdgeSettings(model=f"hf:{NAME}", effort="network", confidence_threshold=0)) as edge:
         assert edge.classify_sync("ERROR_CLASSIFICATION", "KeyError: 'name'", 60_000).source == "model"
-    assert locate(f"hf:{NAME}").read_bytes() == packaged[MODEL]
 
 
 def test_a_public_release_reads_back_without_a_token(hub, publish, release, monkeypatch):
     publish("--public")
     assert hub.private is False
     monkeypatch.delenv("HF_TOKEN")
-    assert locate(f"hf:{NAME}").read_bytes() == (release / MODEL).read_bytes()
+    assert Path(fetch()).read_bytes() == (release / MODEL).read_bytes()
 
 
 def test_an_existing_public_repository_needs_the_flag(hub, publish):

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from victor_edge.model.gguf_reader import BLOCK, Tensor
+from victor_edge.model.gguf_reader import BLOCK, Tensor, unpack_q4_0
 from victor_edge.model.linear import Floats
 from victor_edge.model.onnx_graph import INPUT, Graph, integers
 
@@ -52,7 +52,7 @@ class Bert:
         if weight.kind != "Q4_0":
             return graph.add("Add", _exact_product(graph, states, weight), bias)
         codes, scales = _to_int8(weight)
-        return graph.add("com.microsoft.DynamicQuantizeMatMul", states, codes.T, scales, "", bias)
+        return graph.add("com.microsoft.DynamicQuantizeMatMul", states, codes, scales, "", bias)
 
     def _add_and_norm(self, graph: Graph, states: str, update: str, name: str) -> str:
         # The fused SkipLayerNormalization takes eight times as long as these two.
@@ -139,10 +139,12 @@ def _stacked(tensors: list[Tensor]) -> Tensor:
 
 
 def _to_int8(weight: Tensor) -> tuple[np.ndarray, Floats]:
-    """Rounds Q4_0's blocks to rows with one scale each. Returns the codes and the rows' scales."""
+    """Rounds Q4_0's blocks to rows with one scale each. Returns the codes, transposed, and the rows' scales."""
     block_scales = weight.scales()
     row_scales = np.abs(block_scales).max(axis=1) * np.float32(_Q4_0_LIMIT / _INT8_LIMIT)
     row_scales[row_scales == 0] = 1
-    codes = weight.codes().astype(np.float32)
-    codes *= (block_scales / row_scales[:, None])[..., None]
-    return np.rint(codes, out=codes).astype(np.int8).reshape(len(codes), -1), row_scales
+    # Transposing the codes while they are still packed halves the time.
+    packed = np.ascontiguousarray(weight.data["codes"].transpose(1, 2, 0))
+    codes = unpack_q4_0(packed, axis=1).astype(np.float32)
+    codes *= np.ascontiguousarray(block_scales.T / row_scales)[:, None]
+    return np.rint(codes, out=codes).astype(np.int8).reshape(-1, len(row_scales)), row_scales

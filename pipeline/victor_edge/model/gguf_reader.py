@@ -41,11 +41,7 @@ class Tensor(NamedTuple):
 
     def codes(self) -> NDArray[np.int8]:
         """Of a quantized tensor, with an axis for the weights of a block."""
-        codes = self.data["codes"]
-        if self.kind == "Q8_0":
-            return codes
-        # Q4_0 keeps the first half of a block in the low four bits, and the second half in the high four.
-        return np.concatenate([codes & 15, codes >> 4], axis=-1).view(np.int8) - 8
+        return self.data["codes"] if self.kind == "Q8_0" else unpack_q4_0(self.data["codes"], axis=-1)
 
     def scales(self) -> NDArray[np.float32]:
         """Of a quantized tensor: one for each block."""
@@ -55,6 +51,11 @@ class Tensor(NamedTuple):
         if self.kind in ("F32", "F16"):
             return self.data.astype(np.float32)
         return (self.codes() * self.scales()[..., None]).reshape(*self.data.shape[:-1], -1)
+
+
+def unpack_q4_0(packed: NDArray[np.uint8], axis: int) -> NDArray[np.int8]:
+    """A block lies along `axis`, with its first half in the low four bits, and its second half in the high four."""
+    return np.concatenate([packed & 15, packed >> 4], axis).view(np.int8) - 8
 
 
 class _TensorInfo(NamedTuple):

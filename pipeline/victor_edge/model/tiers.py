@@ -11,7 +11,7 @@ from victor_edge.model.encoding import encode
 from victor_edge.model.engine import open_engine
 from victor_edge.model.gguf_reader import GGUF
 from victor_edge.model.linear import Floats, Linear
-from victor_edge.model.manifest import unpack
+from victor_edge.model.manifest import ARRAYS_KEY, unpack
 from victor_edge.model.tokenizer import build_tokenizer
 
 
@@ -21,6 +21,7 @@ class Tiers:
     def __init__(self, path: Path, threads: int, engine: EngineName = "onnxruntime") -> None:
         file = GGUF(path)
         self.manifest, self.arrays = unpack(file.metadata, path)
+        del file.metadata[ARRAYS_KEY]  # Its megabytes make room for the weights.
         self.engine = open_engine(engine, file, threads, self.manifest.exits)
         self._tokenizer = build_tokenizer(file.metadata)
 

@@ -54,6 +54,11 @@ class Example:
     def is_correction(self) -> bool:
         return self.origin == "correction" or self.rejected is not None
 
+    @property
+    def identity(self) -> object:
+        """The same for one question in two files, whatever its labels."""
+        return self.decision.name, self.id, repr(self.context)
+
     def moment_key(self) -> str:
         """The same for contexts that the model cannot tell apart."""
         moment = self.decision.moment
@@ -131,12 +136,12 @@ def merge_examples(path: Path, examples: Iterable[Example], decisions: Decisions
         for place, line in enumerate(lines):
             with suppress(ValueError):  # It may belong to a decision that this run does not declare.
                 old = parse_example(line, decisions)
-                earlier.setdefault(_identity(old), []).append((place, old))
+                earlier.setdefault(old.identity, []).append((place, old))
         for example in examples:
-            if not earlier.get(_identity(example)):
+            if not earlier.get(example.identity):
                 lines.append(_versioned(example))
                 continue
-            place, old = earlier[_identity(example)].pop(0)
+            place, old = earlier[example.identity].pop(0)
             if _improves(example, old):
                 lines[place] = _versioned(example)
         file.writelines(map(json_line, lines))
@@ -159,10 +164,6 @@ def _check_name(path: Path) -> None:
 
 def _versioned(example: Example) -> dict[str, Any]:
     return example.line() | {"format_version": FORMAT_VERSION}
-
-
-def _identity(example: Example) -> object:
-    return example.decision.name, example.id, repr(example.context)
 
 
 def _improves(new: Example, old: Example) -> bool:

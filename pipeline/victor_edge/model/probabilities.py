@@ -19,13 +19,12 @@ def predict_proba(
     from_linear = [] if linear is None else linear.tolist()
     from_network = [] if network is None else network.tolist()
     wanted = {question.name for question in decision.questions}
-    probabilities, start = {}, 0
-    for name, entry in manifest.moments[decision.moment.name].items():
-        stop = start + len(entry.labels)
+    probabilities = {}
+    for name, columns in manifest.columns(decision.moment.name).items():
         if name in wanted:
-            logits = _calibrated(entry.calibration, from_linear[start:stop], from_network[start:stop], layer)
+            entry = manifest.moments[decision.moment.name][name]
+            logits = _calibrated(entry.calibration, from_linear[columns], from_network[columns], layer)
             probabilities[name] = dict(zip(entry.labels, _softmax(logits), strict=True))
-        start = stop
     return probabilities
 
 

@@ -49,10 +49,10 @@ def take_over(path: Path, examples: list[Example], decisions: Decisions) -> int:
     for _, line in read_objects(path) if has_content(path) else ():
         with suppress(ValueError):  # It may belong to a decision that this run does not declare.
             example = parse_example(line, decisions)
-            earlier[_identity(example)] = example
+            earlier[example.identity] = example
     taken = 0
     for place, example in enumerate(examples):
-        labelled = earlier.get(_identity(example))
+        labelled = earlier.get(example.identity)
         if labelled and is_open(example) and not is_open(labelled):
             examples[place] = labelled
             taken += 1
@@ -88,10 +88,6 @@ def filled(example: Example, teacher_label: TeacherLabel, origin: str) -> Exampl
         rationale=example.rationale or (None if disputes(teacher_label, example) else teacher_label.rationale),
         origin=f"{origin}+{example.origin}" if known and example.origin else origin,
     )
-
-
-def _identity(example: Example) -> object:
-    return example.decision.name, example.id, repr(example.context)
 
 
 def _likeliest(probabilities: Probabilities, example: Example) -> Labels:

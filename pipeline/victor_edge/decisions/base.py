@@ -162,7 +162,7 @@ class Decision:
         return self.read(self.probabilities_of(self.default), self.labels(ruled)).model_copy(update={"confidence": 0.0})
 
     def probabilities_of(self, output: Mapping[str, Any], confidence: float = 1.0) -> Probabilities:
-        """Beliefs that hold the labels of a whole `output`, each with the given confidence."""
+        """Probabilities that give each label of a whole `output` the confidence, and share the rest evenly."""
         labels = self.labels(output)
         return {
             q.name: {x: confidence if x == labels[q.name] else (1 - confidence) / (len(q.labels) - 1) for x in q.labels}

@@ -71,6 +71,7 @@ class Echoes(NamedTuple):
 
 
 def echoes(steps: list[Step]) -> list[Echoes]:
+    """Compares each step with all before it."""
     calls = [Gist.of(f"{step.tool} {step.argument_text()}" if step.tool else step.text or "") for step in steps]
     results = [Gist.of(step.result or "") for step in steps]
     found = []
@@ -90,8 +91,12 @@ def echoes(steps: list[Step]) -> list[Echoes]:
 
 
 def _marks(step: Step, echo: Echoes) -> str:
+    """In words: whether the call was made before, whether it failed, and whether its result is new."""
     call = "again" if echo.same_call else "similar" if echo.alike_call else ""
-    result = "same" if echo.same_result else "close" if echo.alike_result else "new" if step.result else "empty"
+    if echo.alike_result:
+        result = "same" if echo.same_result else "close"
+    else:
+        result = "new" if step.result else "empty"
     return " ".join(filter(None, [call, "failed" if step.is_error else "", result]))
 
 

@@ -125,6 +125,7 @@ class Repetition:
 
 
 def _call_text(step: Step) -> str:
+    """What a step is compared by: its arguments without nonces or, if it calls nothing, what it says."""
     if not step.tool:
         return step.text or ""
     if isinstance(step.arguments, dict) and any(_NONCE.match(str(key)) for key in step.arguments):

@@ -11,7 +11,8 @@ def recognises(record: Record) -> bool:
 
 
 def read(record: Record, log: Conversations) -> None:
-    transcript, agent = log.start("atif", record.get("session_id")), fields_of(record.get("agent"))
+    transcript = log.start("atif", record.get("session_id"))
+    agent = fields_of(record.get("agent"))
     transcript.agent = transcript.excerpts.name(agent.get("name")) or "atif"
     transcript.offer(agent.get("tool_definitions") or [])
     for step in record["steps"]:
@@ -29,7 +30,8 @@ def read(record: Record, log: Conversations) -> None:
 
 def _read_agent(step: Record, transcript: Transcript) -> None:
     transcript.say(step.get("message"))
-    calls, response = step.get("tool_calls") or [], object()
+    calls = step.get("tool_calls") or []
+    response = object()  # Marks the calls as made side by side.
     for call in calls:
         transcript.call(call["function_name"], call.get("arguments"), call.get("tool_call_id"), response)
     results = fields_of(step.get("observation")).get("results") or []
@@ -40,4 +42,4 @@ def _read_agent(step: Record, transcript: Transcript) -> None:
         transcript.result(result.get("content"), fields_of(result.get("extra")).get("is_error"), call_id)
     transcript.spend(step.get("metrics"), ("prompt_tokens",), ("completion_tokens",))
     if not calls:
-        transcript.host(None)
+        transcript.host(None)  # Keeps what was said from joining the next step's call.

@@ -84,7 +84,8 @@ class Worker:
         That saves waking two threads. The job must be safe to run beside others.
         """
         pool = self._pool()
-        distant = deadline - time.monotonic() > max(_DISTANT_SECONDS, _DISTANT_JOBS * pool.last_seconds)
+        seconds_left = deadline - time.monotonic()
+        distant = seconds_left > max(_DISTANT_SECONDS, _DISTANT_JOBS * pool.last_seconds)
         pool.callers.append(None)
         try:
             if distant and len(pool.callers) <= self._size:

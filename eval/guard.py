@@ -9,6 +9,7 @@ without Gemini CLI's LLM judge and its rule for streamed text.
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from statistics import fmean
 from typing import Any
@@ -19,11 +20,12 @@ from victor_edge import Advice, EdgeModelProvider, Guard
 from victor_edge.budget import BudgetCalibrator, BudgetSignals, read_outcomes
 from victor_edge.cli.decide import with_provider
 from victor_edge.decisions.history import Step
-from victor_edge.files.lines import parse_object, read_lines
+from victor_edge.files.lines import read_objects
 from victor_edge.guard.advice import NUDGES
 from victor_edge.guard.options import THRESHOLDS_FILE
 from victor_edge.logs.reading import Skipped, read_logs
 from victor_edge.logs.transcript import Transcript
+from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
 
 Row = dict[str, Any]
 
@@ -35,16 +37,11 @@ WARNED_WRITTEN_RUNS = 0.015
 STOPPABLE_WRITTEN_RUNS = 0.002
 CANDIDATES = [*(n / 100 for n in range(60, 100)), 0.993, 0.996, 0.999]
 SHARED = click.option("--shared", type=Path, default=Path(__file__).parents[2] / "shared", show_default=True)
-
-
-def patient(edge: EdgeModelProvider) -> EdgeModelProvider:
-    edge.close()
-    return EdgeModelProvider(edge.settings.model_copy(update={"log": None, "timeout_ms": edge.settings.patient_ms}))
+with_patient_provider = partial(with_provider, timeout_ms=LONGEST_TIMEOUT_MS)
 
 
 def read_rows(path: Path, decision: str) -> list[Row]:
-    rows = (parse_object(line) for _, line in read_lines(path) if decision.encode() in line)
-    return [row for row in rows if row["decision_type"] == decision]
+    return [row for _, row in read_objects(path) if row["decision_type"] == decision]
 
 
 def read_runs(shared: Path, split: str) -> Iterator[Transcript]:
@@ -106,19 +103,16 @@ def steps_in(runs: Iterable[Transcript]) -> int:
     return sum(len(turn.steps) for run in runs for turn in run.turns)
 
 
-@click.group(help=__doc__)
-def main() -> None:
-    pass
+main = click.Group(help=__doc__)
 
 
 @main.command()
 @click.argument("validation", type=Path)
 @click.option("--out", type=Path, default=THRESHOLDS_FILE, show_default=True)
 @SHARED
-@with_provider
+@with_patient_provider
 def fit(edge: EdgeModelProvider, validation: Path, out: Path, shared: Path) -> None:
     """Writes the lowest thresholds that keep false alarms rare on the VALIDATION examples and their transcripts."""
-    edge = patient(edge)
     eager = Guard(edge, nudge_threshold=0, warn_threshold=0)
     replies = [row for row in read_rows(validation, "CONTINUATION_ACTION") if "action" in row["output"]]
     histories = [row for row in read_rows(validation, "LOOP_DETECTION") if "is_loop" in row["output"]]
@@ -133,7 +127,7 @@ def fit(edge: EdgeModelProvider, validation: Path, out: Path, shared: Path) -> N
     nudge = lowest(
         t for t in CANDIDATES if share(real, t) <= NUDGED_REAL_REPLIES and share(written, t) <= NUDGED_WRITTEN_REPLIES
     )
-    print(f"nudge from {nudge}: {share(real, nudge):.2%} of {len(real)} real replies that need nothing,", end=" ")
+    print(f"nudge from {nudge}: {share(real, nudge):.2%} of {len(real)} real replies that need nothing,")
     print(f"{share(written, nudge):.2%} of {len(written)} written ones, {share(stops, nudge):.1%} of written stops")
 
     healthy, loops = of_kind(histories, False, False), of_kind(histories, False, True)
@@ -151,13 +145,8 @@ def fit(edge: EdgeModelProvider, validation: Path, out: Path, shared: Path) -> N
         return any(replay(guard, run)[1] is not None for run in alarmed if run.success)
 
     warn = lowest(t for t in CANDIDATES if share(healthy, t) <= WARNED_WRITTEN_RUNS and warned(t) <= WARNED_REAL_STEPS)
-    print(
-        f"warn from {warn}: {warned(warn):.2%} of {steps_in(runs):,} steps in {len(runs)} runs that did not fail,",
-        end=" ",
-    )
-    print(
-        f"{share(healthy, warn):.2%} of {len(healthy)} written healthy runs, {share(loops, warn):.1%} of written loops"
-    )
+    print(f"warn from {warn}: {warned(warn):.2%} of {steps_in(runs):,} steps in {len(runs)} runs that did not fail,")
+    print(f"{share(healthy, warn):.2%} of {len(healthy)} written healthy runs, {share(loops, warn):.1%} of loops")
     stop = lowest(
         t for t in CANDIDATES if t >= warn and share(healthy, t) <= STOPPABLE_WRITTEN_RUNS and not stops_a_success(t)
     )
@@ -175,16 +164,14 @@ def lowest(fitting: Iterator[float]) -> float:
 
 @main.command()
 @SHARED
-@with_provider
+@with_patient_provider
 def score(edge: EdgeModelProvider, shared: Path) -> None:
     """Scores the guard on the test data, with the thresholds that `fit` wrote."""
-    guard = Guard(patient(edge))
+    guard = Guard(edge)
     cases = shared / "behaviours/test.jsonl"
     histories, replies = read_rows(cases, "LOOP_DETECTION"), read_rows(cases, "CONTINUATION_ACTION")
-    real = [
-        row for row in read_rows(shared / "field/wide-test.jsonl.xz", "CONTINUATION_ACTION") if row.get("ends_turn")
-    ]
-    real = [row for row in real if "action" in row["output"]]
+    wide = read_rows(shared / "field/wide-test.jsonl.xz", "CONTINUATION_ACTION")
+    real = [row for row in wide if row.get("ends_turn") and "action" in row["output"]]
     print("| Cases | Number | The guard acts on | Target |\n|---|---|---|---|")
     for name, rows, needing, target in [
         ("Healthy runs", histories, False, "3% at most"),

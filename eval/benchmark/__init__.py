@@ -1,0 +1,1 @@
+"""The parts of bench.py. Each takes the workload, and yields paragraphs and tables."""

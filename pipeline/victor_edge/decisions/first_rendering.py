@@ -93,10 +93,9 @@ def echoes(steps: list[Step]) -> list[Echoes]:
 def _marks(step: Step, echo: Echoes) -> str:
     """In words: whether the call was made before, whether it failed, and whether its result is new."""
     call = "again" if echo.same_call else "similar" if echo.alike_call else ""
+    result = "new" if step.result else "empty"
     if echo.alike_result:
         result = "same" if echo.same_result else "close"
-    else:
-        result = "new" if step.result else "empty"
     return " ".join(filter(None, [call, "failed" if step.is_error else "", result]))
 
 

@@ -46,5 +46,5 @@ def _plot(accuracy: list[Line], speed: list[Line]) -> Figure:
             axes.axvline(row["Mean ms"], linestyle="--", **style)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.grid(color="#e5e5e5")
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9, title="Dashed: timed, but not scored")
     return figure

@@ -13,6 +13,7 @@ from timeit import repeat
 from benchmark import peers
 from benchmark.workload import OURS, Blocks, Line, Workload, latency, system_of, time_call, time_in_turns
 from victor_edge import EdgeSettings, Guard
+from victor_edge.decisions.catalog import name_of
 from victor_edge.runtime.embedded.worker import usable_cores
 from victor_edge.runtime.tools import index_tools
 from victor_edge.runtime.tools.catalog_files import read_catalog
@@ -58,8 +59,9 @@ def busy_machine(work: Workload) -> Blocks:
 
 def tool_selection(work: Workload) -> Blocks:
     messages = [line["input"]["user_message"] for line in work.requests() if line["decision_type"] == "PROMPT_FOCUS"]
-    tools = [tool for path in sorted(work.shared.glob("tools/*.catalog.json")) for tool in read_catalog(path)]
-    yield f"{len(messages)} users' messages. Every call passes the whole catalog, {'real' if tools else 'made up'}."
+    files = sorted(work.shared.glob("tools/*.catalog.json"))
+    tools = list({name_of(tool): tool for file in files for tool in read_catalog(file)}.values())
+    yield f"{len(messages)} messages. Each call passes all tools: up to {len(tools):,} real ones, then made-up ones."
     tools += [{"name": f"tool_{n}", "description": f"{n} {messages[n % len(messages)]:.200}"} for n in range(5000)]
     edge, rows = work.provider(), []
     for size in (500, 5000):

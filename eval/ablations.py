@@ -13,15 +13,15 @@ import click
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.files.examples import read_examples
 from victor_edge.runtime.embedded.location import SHIPPED
-from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
+from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS, Effort
 from victor_edge.stages import scoring
 from victor_edge.stages.evaluate import answer_all
 from victor_edge.stages.pipeline import Run
 from victor_edge.stages.recipe import Recipe
 
 
-def marks(model: Path, examples: Path, effort: str) -> list[scoring.Mark]:
-    with EdgeModelProvider(EdgeSettings(model=model, effort=effort, timeout_ms=LONGEST_TIMEOUT_MS)) as edge:
+def marks(model: Path, examples: Path, effort: Effort) -> list[scoring.Mark]:
+    with EdgeModelProvider(EdgeSettings(model=str(model), effort=effort, timeout_ms=LONGEST_TIMEOUT_MS)) as edge:
         return answer_all(edge, list(read_examples([examples])))[0]
 
 

@@ -5,6 +5,7 @@ which stands for all others, on an idle machine. benchmarks.md and benchmarks.sv
 """
 
 import json
+import os
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +42,7 @@ EXISTING = click.Path(exists=True, path_type=Path)
 @click.option("--out", type=Path, default=ROOT / "runs/bench", help="For the results and the fitted peers.")
 def bench(parts: tuple[str, ...], **options: Any) -> None:
     work = Workload(**options)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Commands start as if installed, with their bytecode.
     work.out.mkdir(parents=True, exist_ok=True)
     saved = work.out / f"results-{sha256(work.model)[:12]}.json"
     results = json.loads(saved.read_bytes()) if saved.exists() else {}

@@ -21,8 +21,6 @@ from victor_edge.files.examples import example_files
 from victor_edge.files.lines import read_lines, write_objects
 
 _COMMAND = [sys.executable, "-m", "victor_edge"]
-# An installed package has its bytecode.
-_ENV = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
 _FIRST_ANSWER = """
 import resource, sys, time
 from victor_edge import EdgeModelProvider, EdgeSettings
@@ -45,7 +43,7 @@ def interfaces(work: Workload) -> Blocks:
         return [{"output": json.load(connection.getresponse())["output"]}]
 
     serve = [*_COMMAND, "serve", "--port=0", f"--model={work.model}", "--cache-ttl=0", f"--threads={work.threads}"]
-    server = Popen(serve, stderr=PIPE, text=True, env=_ENV | {"VICTOR_EDGE_TOKEN": token})
+    server = Popen(serve, stderr=PIPE, text=True, env=os.environ | {"VICTOR_EDGE_TOKEN": token})
     try:
         port = next(port for line in server.stderr or () for port in re.findall(r"127\.0\.0\.1:(\d+)", line))
         with asyncio.Runner() as runner, closing(HTTPConnection("127.0.0.1", int(port))) as connection:
@@ -61,9 +59,9 @@ def decide(work: Workload) -> Blocks:
     write_objects(path, lines)
     yield f"A file of {len(lines):,} lines, start-up included. Neighbours may be about one moment."
     decide = ["decide", path, "--cache-ttl=0"]
-    seconds = {"This version": _seconds(*decide, f"--model={work.model}")}
+    seconds = {"This version": command_seconds(*decide, f"--model={work.model}")}
     if work.earlier:
-        seconds["The earlier one"] = _seconds(*decide, PYTHONPATH=str(work.earlier / "pipeline"))
+        seconds["The earlier one"] = command_seconds(*decide, PYTHONPATH=str(work.earlier / "pipeline"))
     yield [{"`decide`": name, "Lines a second": len(lines) / taken} for name, taken in seconds.items()]
 
 
@@ -73,7 +71,7 @@ def startup(work: Workload) -> Blocks:
     seconds = []
     for _ in range(5):
         start = time.time()
-        end, peak = map(float, check_output([*python, _FIRST_ANSWER, work.model, str(work.threads)], env=_ENV).split())
+        end, peak = map(float, check_output([*python, _FIRST_ANSWER, work.model, str(work.threads)]).split())
         seconds.append(end - start)
     yield "From the start of a process to the network's first answer."
     yield [{"Model MB": work.model.stat().st_size / 1e6, "Median s": median(seconds), "Peak MB": peak / 1e6}]
@@ -85,14 +83,14 @@ def logs(work: Workload) -> Blocks:
     rng = random.Random(0)
     runs = (Outcome(round(rng.lognormvariate(3, 0.7)), rng.random() < 0.7) for _ in range(100_000))
     with TemporaryDirectory() as folder:
-        seconds = _seconds("collect", path, f"--out={folder}/moments.jsonl")
+        seconds = command_seconds("collect", path, f"--out={folder}/moments.jsonl")
         yield f"`collect` reads {megabytes:.1f} MB of logs in {seconds:.1f} s, start-up included."
         write_outcomes(f"{folder}/runs.jsonl", runs)
-        seconds = _seconds("budget", "recommend", f"--outcomes={folder}/runs.jsonl")
+        seconds = command_seconds("budget", "recommend", f"--outcomes={folder}/runs.jsonl")
         yield f"`budget recommend` reads 100,000 made-up runs in {seconds:.1f} s."
 
 
-def _seconds(*arguments: object, **environment: str) -> float:
+def command_seconds(*arguments: object, **environment: str) -> float:
     start = time.perf_counter()
-    run([*_COMMAND, *map(str, arguments)], stdout=DEVNULL, check=True, env=_ENV | environment)
+    run([*_COMMAND, *map(str, arguments)], stdout=DEVNULL, check=True, env=os.environ | environment)
     return time.perf_counter() - start

@@ -8,12 +8,17 @@ from contextlib import ExitStack
 from functools import partial
 from itertools import product
 from statistics import fmean, median
+from tempfile import TemporaryDirectory
 from timeit import repeat
+from typing import Any
+from unittest.mock import patch
 
 from benchmark import peers
+from benchmark.commands import command_seconds
 from benchmark.workload import OURS, Blocks, Line, Workload, latency, system_of, time_call, time_in_turns
 from victor_edge import EdgeSettings, Guard
 from victor_edge.decisions.catalog import name_of
+from victor_edge.files.lines import write_objects
 from victor_edge.runtime.embedded.worker import usable_cores
 from victor_edge.runtime.tools import index_tools
 from victor_edge.runtime.tools.catalog_files import read_catalog
@@ -29,7 +34,7 @@ def systems(work: Workload) -> Blocks:
     requests = work.requests()
     answers = time_in_turns(ours | {peers.MINILM: peers.minilm(work.threads)} | peers.trained(work), requests)
     yield f"One decision for each of {len(requests):,} moments, with validating, rendering and tokenizing."
-    rows = {name: {"System": name} | latency(timed) for name, timed in answers.items()}
+    rows: dict[str, Line] = {name: {"System": name} | latency(timed) for name, timed in answers.items()}
     yield [row | {"Against MiniLM": f"{rows[peers.MINILM]['Mean ms'] / row['Mean ms']:.2f}x"} for row in rows.values()]
     tiers = []
     for name in ("Ours, default", "Ours, `fast`"):
@@ -63,14 +68,18 @@ def tool_selection(work: Workload) -> Blocks:
     tools = list({name_of(tool): tool for file in files for tool in read_catalog(file)}.values())
     yield f"{len(messages)} messages. Each call passes all tools: up to {len(tools):,} real ones, then made-up ones."
     tools += [{"name": f"tool_{n}", "description": f"{n} {messages[n % len(messages)]:.200}"} for n in range(5000)]
-    edge, rows = work.provider(), []
-    for size in (500, 5000):
-        catalog, start = tools[:size], time.perf_counter()
-        index_tools(edge, catalog, wait=True)
-        row = {"Tools": size, "Indexing s": time.perf_counter() - start}
-        contexts = [{"user_message": message, "available_tools": catalog} for message in messages]
-        requests = [{"decision_type": "TOOL_SELECTION", "input": context} for context in contexts]
-        rows.append(row | latency(time_in_turns({"ours": system_of(edge)}, requests)["ours"]))
+    rows, question = [], work.out / "selection.jsonl"
+    # With an empty cache folder, so that no tool's embedding is there from an earlier run.
+    with TemporaryDirectory() as folder, patch.dict("os.environ", XDG_CACHE_HOME=folder), work.provider() as edge:
+        for size in (500, 5000):
+            catalog, start = tools[:size], time.perf_counter()
+            index_tools(edge, catalog, wait=True)
+            row = {"Tools": size, "Indexing s": time.perf_counter() - start}
+            contexts = [{"user_message": message, "available_tools": catalog} for message in messages]
+            requests = [{"decision_type": "TOOL_SELECTION", "input": context} for context in contexts]
+            write_objects(question, requests[:1])
+            row["A second process's answer, s"] = command_seconds("decide", question, f"--model={work.model}")
+            rows.append(row | latency(time_in_turns({"ours": system_of(edge)}, requests)["ours"]))
     yield rows
 
 
@@ -82,7 +91,7 @@ def extremes(work: Workload) -> Blocks:
         messages.append({"role": "tool", "tool_call_id": str(n), "content": step["result"]})
     cached = system_of(work.provider(cache_ttl=3600, confidence_threshold=0))
     network, guard = system_of(work.provider(effort="network")), Guard(work.provider())
-    calls = {
+    calls: dict[str, Any] = {
         "A cache hit": partial(cached, ["ERROR_CLASSIFICATION"], "read ECONNRESET"),
         "A cache hit, 20 steps": partial(cached, ["LOOP_DETECTION"], {"steps": steps[:20]}),
         "A 1 MB message, `network`": partial(network, ["TASK_CLASSIFICATION"], "word " * 200_000),

@@ -73,7 +73,7 @@ class Workload:
     def provider(self, **settings: Any) -> EdgeModelProvider:
         """With a long timeout, so that a slow moment shows in the latency and not in the accuracy."""
         defaults = {"model": self.model, "threads": self.threads, "cache_ttl": 0, "timeout_ms": LONGEST_TIMEOUT_MS}
-        return EdgeModelProvider(EdgeSettings(**defaults | settings))
+        return EdgeModelProvider(EdgeSettings.model_validate(defaults | settings))
 
 
 def system_of(edge: EdgeModelProvider) -> System:
@@ -98,7 +98,7 @@ def time_in_turns(systems: Mapping[str, System], requests: Sequence[Line]) -> di
     for system in systems.values():
         for request in requests[-_WARM_UP_CALLS:]:
             time_call(system, request)
-    answers = defaultdict(list)
+    answers: dict[str, list[Line]] = defaultdict(list)
     for first in range(0, len(requests), _CALLS_A_TURN):
         for name, system in systems.items():
             answers[name] += [time_call(system, request) for request in requests[first : first + _CALLS_A_TURN]]

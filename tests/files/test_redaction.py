@@ -107,6 +107,24 @@ def test_a_password_that_a_person_chose_is_taken_out_and_no_more(shape, password
     assert redact(shape.format(password)) == shape.format("[redacted]")
 
 
+@pytest.mark.parametrize(
+    "shape",
+    [
+        "The password is {}",
+        "Log in with admin / {}",
+        "Das Passwort lautet {}",
+        "密码是{}",
+        "creds are {}",
+        "cypher-shell -u neo4j -p {}",
+        'create_user("kim", "{}")',
+        'bcrypt.hash("{}", 10)',
+        'find("password").send_keys("{}")',
+    ],
+)
+def test_a_chosen_password_is_taken_out_of_a_sentence(shape):
+    assert redact(shape.format("correcthorse1860!")) == shape.format("[redacted]")
+
+
 def test_different_values_stay_different_and_equal_ones_equal():
     redactor = Redactor()
     texts = ["invite a@example.com", "invite b@example.com", "cc a@example.com", "TOKEN=abc123", "--token abc124"]

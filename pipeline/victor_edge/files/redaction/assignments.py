@@ -11,6 +11,7 @@ from victor_edge.files.redaction.values import (
     is_code,
     is_password_like,
     is_random,
+    is_surely_a_password,
     readability,
     value_at,
 )
@@ -19,7 +20,7 @@ _NAME_PART = re.compile(r"[a-z\d_.-]{0,60}")
 _TYPE = r"(?:: ?[&A-Za-z][\w.\[\]<>|?&' ]{1,30}?| string| As String|\[\d*\])"
 _ASSIGNED = re.compile(
     rf"(?:{QUOTE}|&quot;|\*\*)?\]?(?:{_TYPE}(?= = |=[\"']))?"
-    r"(?P<operator>[ \t]{0,40}(?:(?:=>|[:?+]=|[=!]==?|<-)(?=[ \"'])|:(?!:\w+(?:::|\())|=|%3[AD])"
+    r"(?P<operator>[ \t]{0,40}(?:(?:=>|[:?+]=|[|?]{2}=|[=!]==?|<-)(?=[ \"'])|:(?!:\w+(?:::|\())|=|%3[AD])"
     r"(?:\*\*(?= ))?[ \t]{0,80})"
     r"(?:[|>][+-]?\r?\n[ \t]{1,80})?"
 )
@@ -48,6 +49,7 @@ _NEXT_VALUE = re.compile(rf"""(?:(?!\\n)[^\s"'`(]){{0,60}}?(?:(?<=:)\s{{1,40}}|[
 _QUOTE_END = re.compile(rf"(?:{QUOTE})?")
 _COMMIT = re.compile(r"(?i)(?:commit|sha\d*|hash|id)\W{1,4}$")
 _INTRODUCED = re.compile(rf"(?i)(?:(?: is:?| was| to|word|,) |word\()(?:{QUOTE})?$")
+_GIVEN = re.compile(rf"(?: is| are|[a-z]\(| =) ?(?:{QUOTE})?$")
 _SAID_BEFORE = re.compile(r" (?:as|is|for) (?:the|my|your|our|its|an?) (?:\w+ ){0,2}$")
 _LONG_NAMES = ("credential", "credentials", "passphrase", "passwords")
 _NEARBY_VALUES = 9
@@ -176,6 +178,8 @@ def _is_nearby_secret(text: str, value: Value, secrecy: Secrecy, distance: int) 
         return False
     if secrecy is Secrecy.CERTAIN and distance < 4 and _INTRODUCED.search(before):
         return is_password_like(value.text)
+    if secrecy > Secrecy.POSSIBLE and _GIVEN.search(before):
+        return is_surely_a_password(value.text.rpartition(":")[2]) or is_random(value.text)
     return is_random(value.text) and (value.quoted or secrecy > Secrecy.POSSIBLE or len(value.text) >= 16)
 
 

@@ -12,6 +12,7 @@ from victor_edge.files.redaction.values import (
     is_password_like,
     is_placeholder,
     is_random,
+    is_surely_a_password,
     readability,
     value_at,
 )
@@ -100,6 +101,11 @@ _COMMANDS = [
     _syntax("ldap|-generic-password", rf"(?:ldap[a-z]+|-generic-password){_OPTIONS} -w "),
     _syntax("htpasswd", rf"htpasswd(?: -\w+){{0,3}} -\w*b\w*(?: -\w+){{0,3}}(?: [\w.-]*[./]{_WORD})? {_WORD} "),
     _syntax("ctl add_user|ctl change_password|net user", rf"(?:_user|_password|net user) {_WORD} ", _is_no_word),
+    _syntax("ssh-keygen|openssl enc", rf"(?:ssh-keygen|openssl enc){_OPTIONS} -[NPk] ", _is_no_word),
+    _syntax("enable secret |community ", r"(?:enable secret|community) (?:\d )?", is_surely_a_password),
+    _syntax("http-basic.|alias set ", rf"(?:http-basic\.|alias set \S+ ){_WORD} {_WORD} ", _is_no_word),
+    _syntax("signtool", rf"signtool{_OPTIONS} /p "),
+    _syntax(" on >", r" on >", is_surely_a_password),
     _syntax("securestring ", r"(?i)-SecureString (?:-String )?(?!-)"),
     _syntax("echo |printf ", rf"(?:echo(?: -n)?|printf(?: '%s')?) (?=\S{{1,200}} ?\| ?{_READS_A_SECRET})"),
 ]
@@ -109,6 +115,8 @@ _FLAGS_OF_ANY_COMMAND = [
     ),
     _syntax(" -u|--user", r""" (?:-u ?|--user[ =])\\?["']?(?P<value>[\w-]{16,200}):""", is_random),
     _syntax(" -p| -w | -k | -a | /p", r" (?:-[pPwka] |-p(?=\S{12})|/[pP][: ])", is_random),
+    _syntax(" -u|-user| /u:", rf" (?:-[uU] ?|--user\w*[ =]|/u:){_WORD} (?:-[pP] ?|/p:)", is_surely_a_password),
+    _syntax(":587 |:465 ", rf":(?:587|465) {_USER}:", is_password_like),
     _syntax("/user:", rf"/(?:user|USER):{_WORD} ", is_password_like),
     _syntax(" -", rf" -(?:[A-Z] |u \w{{1,40}},|-[a-z-]{{2,30}}+(?<!id)(?<!format)[ =]){_MIXED_CASE}", _is_generated),
     _syntax("=", rf"=(?<=[A-Z]{{3}}=){_NO_SECRET_VARIABLE}{_MIXED_CASE}", _is_generated),
@@ -120,12 +128,26 @@ _BY_POSITION = [
         rf"{QUOTE}(?P<value>(?=[^\s\"']{{0,200}}[\dA-Z])[^\s\"']{{6,200}}?){QUOTE}",
         is_password_like,
     ),
+    _syntax(
+        "user(|crypt.|hashpw(|wifi.begin(",
+        rf"(?:(?:[Uu]ser|WiFi\.begin)\((?:{_ARGUMENT}){{1,2}}|(?:crypt\.\w+|hashpw)\(b?)(?={QUOTE})",
+        is_surely_a_password,
+    ),
     _syntax("client(", rf"[Cc]lient\((?:{_ARGUMENT}){{0,2}}?(?={QUOTE})", is_random),
+    _syntax("client(", rf"[Cc]lient\({_ARGUMENT}(?={QUOTE})", is_random),
     _syntax("root'|root\"|root\\", rf"root{QUOTE}, ?(?={QUOTE})", is_random),
-    _syntax(" / ", r"(?:admin|root|[Ll]og ?in\b[^\n/]{1,60}) / ", is_random),
+    _syntax(" / ", r"(?:admin|root|[Ll]og ?in\b[^\n/]{1,60}) / ", is_surely_a_password),
 ]
+# Cues are sought in ASCII, where any other letter is a question mark.
+_IN_OTHER_LANGUAGES = _syntax(
+    "passwort|kennwort|contrase|clave|mot de passe|senha|wachtwoord|has?o|l?senord|?ifre|??",
+    r"(?i:passwort|kennwort|contrase[ñn]a|clave|mot de passe|senha|wachtwoord|hasło|lösenord|[Şş]ifre|[Пп]ароль"
+    r"|密[码碼钥鑰]|令牌|パスワード|トークン|비밀번호)[^\n]{0,40}?(?<![\w/.-])"
+    r"""(?P<value>(?=[!-~]{0,30}(?:\d|[!-~][A-Z]))(?![:=])[!#-&(-\[\]-_a-~]{8,200}(?<![.,;:]))""",
+    is_surely_a_password,
+)
 
-_SYNTAXES = [*_URLS, *_HEADERS, *_FILES, *_SQL, *_COMMANDS, *_FLAGS_OF_ANY_COMMAND, *_BY_POSITION]
+_SYNTAXES = [_IN_OTHER_LANGUAGES, *_URLS, *_HEADERS, *_FILES, *_SQL, *_COMMANDS, *_FLAGS_OF_ANY_COMMAND, *_BY_POSITION]
 CUES = {cue: [other for other in _SYNTAXES if cue in other.cues] for syntax in _SYNTAXES for cue in syntax.cues}
 
 

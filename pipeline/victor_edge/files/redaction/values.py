@@ -18,6 +18,7 @@ _COMMON_PAIRS = {(letters[0], follower) for letters in _FOLLOWERS.split() for fo
 _WORD = re.compile(r"[A-Z]{3,}(?![a-z])|[A-Z]?[a-z]{2,}")
 _ALPHANUMERIC = re.compile(r"[^\W_]+")
 _ODD_MARK = re.compile(r"(?<=.)[!#%&*+?@^|~](?=.)")
+_WORD_AND_NUMBER = re.compile(r"(?=.{8})[A-Z]?[a-z]{3}[A-Za-z]*[!@#$%*]?\d{2,}(?:[!@#$%^&*?]\w*)*")
 
 _QUOTED = re.compile(
     r"""[bfruLN@]{0,2}(?P<quote>\\{0,7}(?:\"\"\"|'''|["'`])|&quot;)(?P<value>.{0,500}?)(?<!\\)(?P=quote)(?![^\W_])"""
@@ -102,8 +103,9 @@ def is_placeholder(value: str) -> bool:
 
 
 def is_code(value: str) -> bool:
-    """Whether the value is a word, a variable or an expression. `hunter2` is none."""
-    if not _EXPRESSION.fullmatch(value) or (value.isalnum() and not value.isalpha()):
+    """Whether the value is a word, a variable or an expression. `hunter2!` is none."""
+    word = value.rstrip("!?")
+    if not _EXPRESSION.fullmatch(value) or (word.isalnum() and not word.isalpha()):
         return False
     return len(value) < 8 or _reads_as_a_name(value)
 
@@ -114,7 +116,7 @@ def is_random(value: str) -> bool:
         return False
     has_both_cases = not (value.islower() or value.isupper())
     has_long_run = any(len(run) >= 12 and not run.isalpha() for run in _ALPHANUMERIC.findall(value))
-    has_odd_marks = len(value) >= 10 and (_ODD_MARK.search(value) or len(set(value) & set("$<=>[]{};,")) >= 2)
+    has_odd_marks = len(value) >= 10 and (_ODD_MARK.search(value) or len(set(value) & set("$<=>([]{};,")) >= 2)
     if not (has_both_cases or has_long_run or has_odd_marks):
         return False
     if readability(value) >= (0.4 if value.isalpha() and len(value) < 12 else 0.6):
@@ -126,6 +128,11 @@ def is_password_like(value: str) -> bool:
     """Whether the value is random, or a word with digits as people choose them: `hunter2`, `Summer2024!`."""
     chosen = re.fullmatch(r"(?=.*\d)(?=.*[A-Za-z]{2})[\w!@#$%^&*+?-]{6,64}", value)
     return is_random(value) or bool(chosen and not is_placeholder(value) and not is_code(value))
+
+
+def is_surely_a_password(value: str) -> bool:
+    """Stricter than `is_password_like`, for places that also hold terms such as `sha256`, `OAuth2` or `PROJ-1234`."""
+    return is_random(value) or bool(_WORD_AND_NUMBER.fullmatch(value))
 
 
 def _reads_as_a_name(value: str) -> bool:

@@ -141,6 +141,12 @@ def test_a_codex_fork_counts_its_parents_work_once(tmp_path):
     assert len(turns("codex-fork/rollout-2-fork.jsonl")) == 2
 
 
+def test_a_fork_that_is_collected_before_its_parent_adds_no_run_twice(tmp_path):
+    for log in sorted((CASES / "codex-fork").iterdir(), reverse=True):
+        collect([log], tmp_path / "out.jsonl", outcomes=tmp_path / "runs.jsonl")
+    assert sorted(run.calls for run in read_outcomes(tmp_path / "runs.jsonl")) == [1, 5]
+
+
 def test_a_claude_fork_counts_once_and_may_deny_what_it_inherited(collected, tmp_path):
     lines = records("claude-rewind.jsonl")
     parent = saved(tmp_path / "a.jsonl", lines[:4])

@@ -91,7 +91,10 @@ def test_a_log_is_never_written_to(tmp_path):
     assert log.read_bytes() == (FIXTURES / "codex.jsonl").read_bytes()
 
 
-@pytest.mark.parametrize(("out", "outcomes"), [("moments.csv", "runs.csv"), ("moments.jsonl", "runs.jsonl.gz")])
+@pytest.mark.parametrize(
+    ("out", "outcomes"),
+    [("moments.csv", "runs.csv"), ("moments.parquet", "runs.csv"), ("moments.jsonl", "runs.jsonl.gz")],
+)
 def test_no_file_is_written_under_a_name_that_belies_its_format(tmp_path, out, outcomes):
     with pytest.raises(InputError, match="plain file"):
         collect([FIXTURES], tmp_path / out, outcomes=tmp_path / outcomes)
@@ -190,3 +193,10 @@ def test_a_like_request_elsewhere_leaves_a_label_as_it_is(collected):
     first = collected(messages=user("Fix it") + runs("make"), id="a")
     both = collected(messages=user("Fix it") + runs("make") + runs("a.py", tool="edit"), id="b")
     assert both[: len(first)] == first
+
+
+def test_a_file_that_was_cut_off_is_not_taken_for_our_own(tmp_path):
+    (out := tmp_path / "export.json").write_text('{"orders": [1, 2')
+    with pytest.raises(InputError, match="export"):
+        collect([FIXTURES / "codex.jsonl"], out)
+    assert out.read_text() == '{"orders": [1, 2'

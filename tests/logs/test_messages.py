@@ -140,9 +140,38 @@ def opentelemetry():
     ]
 
 
+def vercel_ui():
+    first, second = ({"toolCallId": id, "input": args} for id, args in CALLS.items())
+    parts = [
+        {"type": "text", "text": SAY},
+        first | {"type": "tool-weather", "state": "output-available", "output": "rain"},
+        second | {"type": "dynamic-tool", "toolName": "weather", "state": "output-error", "errorText": "no such city"},
+        {"type": "step-start"},
+        {"type": "text", "text": REPLY},
+    ]
+    return [{"role": "user", "parts": [{"type": "text", "text": ASK}]}, {"role": "assistant", "parts": parts}]
+
+
+def vercel_4():
+    tools = [
+        {"state": "result", "toolCallId": id, "toolName": "weather", "args": args, "result": result}
+        for (id, args), result in zip(CALLS.items(), ["rain", {"error": "no such city"}], strict=True)
+    ]
+    parts = [{"type": "tool-invocation", "toolInvocation": tool} for tool in tools]
+    parts = [{"type": "text", "text": SAY}, *parts, {"type": "text", "text": REPLY}]
+    return [*user(ASK), {"role": "assistant", "content": SAY + REPLY, "parts": parts}]
+
+
+def camel_case():
+    calls = [{"id": id, "function": {"name": "weather", "arguments": args}} for id, args in CALLS.items()]
+    results = [("k2", "Error: no such city"), ("k1", "rain")]
+    answers = [{"role": "tool", "toolCallId": id, "content": result} for id, result in results]
+    return [*user(ASK), {"role": "assistant", "content": SAY, "toolCalls": calls}, *answers, *says(REPLY)]
+
+
 OBJECTS = [langchain, pydantic_ai, openai_objects, agents_sdk_objects, anthropic_objects]
 DUMPS = [langchain_model_dump, langchain_dumpd, langchain_to_dict, pydantic_ai_json]
-DUMPS += [responses, gemini, bedrock, opentelemetry]
+DUMPS += [responses, gemini, bedrock, opentelemetry, vercel_ui, vercel_4, camel_case]
 
 
 def check(turn):
@@ -235,3 +264,23 @@ def test_a_tool_that_the_provider_ran_is_a_call(part, tool):
     ran = {"codeExecutionResult": {"outcome": "OUTCOME_OK", "output": "2"}}
     turn = latest_turn(user("Hi") + says([part, ran, {"text": "Two."}]))
     assert (turn.tools, turn.reply) == ([tool], "Two.")
+
+
+def test_a_call_in_an_unknown_spelling_is_named_by_its_result(tmp_path):
+    chat = [*user("List"), {"role": "assistant", "invocations": [{"name": "ls"}]}, {"role": "tool", "content": "a.py"}]
+    (tmp_path / "chat.json").write_text(json.dumps(chat))
+    list(read_logs([tmp_path], skipped := Skipped()))
+    assert "item 3: a tool's result answers no call" in skipped.named[0]
+
+
+def test_bare_messages_of_interleaved_conversations_are_kept_apart(tmp_path):
+    rows = [message | {"session_id": id} for write in (user, says) for id in "ab" for message in write(id)]
+    (tmp_path / "chats.json").write_text(json.dumps(rows))
+    found = read_logs([tmp_path], Skipped())
+    assert {(each.id, each.turn.request, each.turn.reply) for each in found} == {("a", "a", "a"), ("b", "b", "b")}
+
+
+def test_a_response_beside_its_request_and_a_numeric_verdict_are_read(tmp_path):
+    (tmp_path / "chat.json").write_text(json.dumps({"messages": user("Hi"), "response": says("Yes")[0], "success": 1}))
+    (found,) = read_logs([tmp_path], Skipped())
+    assert (found.turn.reply, found.success) == ("Yes", True)

@@ -148,9 +148,14 @@ def merge_examples(path: Path, examples: Iterable[Example], decisions: Decisions
     return len(lines)
 
 
+def is_torn_example(line: bytes) -> bool:
+    """Any other line that was cut off is not ours to drop."""
+    return b'"decision_type"' in line and is_torn(line)
+
+
 def _holds_examples(path: Path) -> bool:
     """A decision log's records have the same two keys, and a `format`."""
-    lines = read_objects(path, torn=lambda line: b'"decision_type"' in line and is_torn(line))
+    lines = read_objects(path, is_torn_example)
     return all({"decision_type", "input"} <= line.keys() and "format" not in line for _, line in lines)
 
 

@@ -15,7 +15,8 @@ from pydantic_core import PydanticSerializationError, to_json
 from victor_edge.files import InputError
 from victor_edge.files.atomic import replacing
 from victor_edge.files.compression import format_of
-from victor_edge.files.examples import FORMAT_VERSION, Example
+from victor_edge.files.examples import FORMAT_VERSION, Example, is_torn_example
+from victor_edge.files.hub import DATASET_FORMATS
 from victor_edge.files.lines import is_plain_file, read_objects
 from victor_edge.files.outputs import locked
 from victor_edge.files.tables import TABLE_FORMATS
@@ -125,7 +126,7 @@ class Collection:
 @contextmanager
 def collection_at(path: Path) -> Iterator[Collection]:
     """The file changes only if the block ends well. Another run into the same file waits for this one."""
-    if not is_plain_file(path) or format_of(path) in TABLE_FORMATS:
+    if not is_plain_file(path) or format_of(path) in (*TABLE_FORMATS, *DATASET_FORMATS):
         raise InputError(f"{path}: the examples go into a plain file, such as moments.jsonl")
     with locked(path), replacing(path, private=True) as draft, closing(sqlite3.connect("")) as index:
         index.execute("PRAGMA journal_mode = OFF")
@@ -133,7 +134,7 @@ def collection_at(path: Path) -> Iterator[Collection]:
         index.execute("CREATE TABLE replaced (line INTEGER PRIMARY KEY)")
         with draft.open("wb", _BUFFER_BYTES) as file:
             collection = Collection(file, index)
-            for number, line in read_objects(path) if path.exists() else ():
+            for number, line in read_objects(path, is_torn_example) if path.exists() else ():
                 if "decision_type" not in line or "input" not in line or "format" in line:
                     raise InputError(f"{path}:{number}: not an example, so nothing is added to this file")
                 collection.keep(line)

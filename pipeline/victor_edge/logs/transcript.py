@@ -54,6 +54,8 @@ class Transcript:
     inherited: list[Turn] = field(default_factory=list)
     """Turns that a fork or a resumed session copied from a conversation that was read earlier."""
     traffic: list[Traffic] = field(default_factory=list)
+    stray_results: int = 0
+    """How many results answered no call."""
     size: int = 1
     """Grows with the memory that it holds."""
     branches: Branches = field(default_factory=Branches)
@@ -194,6 +196,7 @@ class Transcript:
         if not waiting and call_id is None:
             waiting = next(filter(None, self._unanswered.values()), None)
         if not waiting:
+            self.stray_results += 1
             return
         steps, index = waiting.pop(0)
         if not waiting:

@@ -4,12 +4,15 @@ import json
 import re
 from typing import Any
 
+from victor_edge.files.tables import truth_of
 from victor_edge.logs.content import WRONG_SHAPE, Record, cause_of, fields_of
 from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.messages import is_message, read_message
+from victor_edge.logs.messages.parts import first_of
 from victor_edge.logs.transcript import Transcript
 
 _AGENT = "messages"
+_CONVERSATION_IDS = [f"{name}{id}" for name in ("conversation", "thread", "chat", "session") for id in ("_id", "Id")]
 _LIMIT = re.compile(r"limit|max_|cost|budget", re.I)
 
 
@@ -20,7 +23,8 @@ def recognises(record: Record) -> bool:
 def read(record: Record, log: Conversations) -> None:
     messages = record.get("messages", record.get("traj"))
     if messages is None and is_message(record):
-        read_message(record, log.current(_AGENT))
+        id = first_of(record, *_CONVERSATION_IDS)
+        _read_message(record, log.current(_AGENT) if id is None else log.conversation(_AGENT, str(id)))
         return
     messages = _other_list(record) if messages is None else messages
     if not isinstance(messages, list):
@@ -30,7 +34,7 @@ def read(record: Record, log: Conversations) -> None:
     problems = []
     for number, message in enumerate([*messages, *_completion(record)], 1):
         try:
-            read_message(message, transcript)
+            _read_message(message, transcript)
         except (ValueError, *WRONG_SHAPE) as error:
             problems.append(f"message {number}: {cause_of(error)}")
     # One bad message or tool costs only itself.
@@ -40,10 +44,20 @@ def read(record: Record, log: Conversations) -> None:
         raise ValueError(problems[0])
 
 
+def _read_message(message: Any, transcript: Transcript) -> None:
+    """A call in a spelling that we do not know would vanish unnoticed, but its result gives it away."""
+    strays = transcript.stray_results
+    read_message(message, transcript)
+    if transcript.stray_results > strays:
+        raise ValueError("a tool's result answers no call that could be read")
+
+
 def _completion(record: Record) -> list[Record]:
     """The answer, where a request was logged together with its response."""
-    choices = fields_of(record.get("response", record)).get("choices") or []
-    return [choice["message"] for choice in choices[:1]]
+    response = fields_of(record.get("response", record))
+    if response.get("role") == "assistant":
+        return [response]
+    return [choice["message"] for choice in (response.get("choices") or [])[:1]]
 
 
 def _other_list(record: Record) -> list[Any] | None:
@@ -60,8 +74,7 @@ def _describe(transcript: Transcript, record: Record) -> None:
     transcript.agent = name(record.get("agent")) or ("tau-bench" if "traj" in record else _AGENT)
     transcript.source = name(record.get("source"))
     transcript.task = name(record.get("task", record.get("task_id")))
-    success: Any = record["reward"] == 1 if "reward" in record else record.get("success")
-    transcript.success = success if isinstance(success, bool) else None
+    transcript.success = record["reward"] == 1 if "reward" in record else truth_of(record.get("success"))
     transcript.hit_limit = is_limit(record.get("stop"))
 
 

@@ -1,11 +1,19 @@
-"""One message of OpenAI's, Anthropic's, Gemini's, Bedrock's, LangChain's or OpenTelemetry's."""
+"""One message of OpenAI's, Anthropic's, Gemini's, Bedrock's, LangChain's, Vercel's or OpenTelemetry's."""
 
 from typing import Any
 
 from victor_edge.decisions.names import resolve
 from victor_edge.logs.content import Record, fields_of, texts_in
 from victor_edge.logs.messages import pydantic_ai, responses
-from victor_edge.logs.messages.parts import HOSTED_CALLS, CallPart, ResultPart, call_of, first_of, tool_part
+from victor_edge.logs.messages.parts import (
+    HOSTED_CALLS,
+    CallPart,
+    ResultPart,
+    call_of,
+    calls_then_results,
+    first_of,
+    tool_part,
+)
 from victor_edge.logs.transcript import Transcript
 
 _ROLES = {
@@ -107,12 +115,13 @@ def _read_results(message: Record, role: str, transcript: Transcript) -> None:
         transcript.user(content)
     elif not results:
         failed = message.get("status") == "error" or message.get("is_error")
-        transcript.result(content, failed, message.get("tool_call_id"))
+        transcript.result(content, failed, first_of(message, "tool_call_id", "toolCallId"))
 
 
 def _read_assistant(message: Record, transcript: Transcript, response: object) -> None:
     """Text goes with the calls beside it. What follows the result of a tool that the provider ran is said after it."""
-    content = _content_of(message) or message.get("refusal")
+    parts = message.get("parts")
+    content = list(calls_then_results(parts)) if parts else message.get("content") or message.get("refusal")
     transcript.respond()
     listed = _listed_calls(message)
     listed_ids = [call.id for call in listed]
@@ -135,7 +144,7 @@ def _read_assistant(message: Record, transcript: Transcript, response: object) -
 
 
 def _listed_calls(message: Record) -> list[CallPart]:
-    calls = [*(message.get("tool_calls") or ()), *(message.get("invalid_tool_calls") or ())]
+    calls = [*(first_of(message, "tool_calls", "toolCalls") or ()), *(message.get("invalid_tool_calls") or ())]
     if not calls and first_of(message, "function_call"):
         calls = [message["function_call"]]
     return [call_of(fields_of(call)) for call in calls]

@@ -1,5 +1,6 @@
 """The tool calls and results among a message's parts, in each provider's spelling."""
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from victor_edge.logs.content import Record, fields_of
@@ -49,6 +50,25 @@ def tool_part(part: Record) -> CallPart | ResultPart | None:
         failed = str(fields_of(output).get("type")).startswith("error")
         return ResultPart(fields_of(output).get("value", output), failed or None, part.get("toolCallId"))
     return None
+
+
+def calls_then_results(parts: list[Any]) -> Iterator[Any]:
+    """Vercel's UI messages hold a call and its result as one part. Calls that stand together are parallel."""
+    results: list[Record] = []
+    for part in parts:
+        tool = fields_of(part).get("toolInvocation") or fields_of(part)
+        if "toolCallId" not in tool or "state" not in tool:
+            yield from (*results, part)
+            results = []
+            continue
+        yield tool | {"type": "tool-call", "toolName": tool.get("toolName") or tool["type"].removeprefix("tool-")}
+        if tool["state"] in ("output-error", "output-denied"):
+            error = {"type": "error-text", "value": tool.get("errorText", "The user rejected the call")}
+            results.append(tool | {"type": "tool-result", "output": error})
+        elif tool["state"] in ("output-available", "result"):
+            output = {"type": "json", "value": first_of(tool, "output", "result")}
+            results.append(tool | {"type": "tool-result", "output": output})
+    yield from results
 
 
 def call_of(call: Record) -> CallPart:

@@ -33,6 +33,19 @@ def test_a_servers_own_reasoning_follows_the_steps_in_the_rationale(run, server,
     assert (example.output, example.rationale) == ({"error_type": "retryable"}, "It is a reset. Is it {a}? No.")
 
 
+@pytest.mark.parametrize("frame", ["[THINK]Hm[/THINK]%s", "Hm\n```JSON\n%s\n```\nDone!", "Hm <answer>%s</answer>"])
+def test_the_answer_is_found_whatever_frames_it(run, server, frame):
+    server.script = [Turn(text=frame % '{"rationale": "So.", "error_type": "permanent"}')]
+    (example,), _ = run(["a"])
+    assert (example.output, example.rationale) == ({"error_type": "permanent"}, "So. Hm")
+
+
+def test_a_draft_does_not_stand_in_for_a_broken_answer(run, server):
+    server.script = [Turn(text='<think>{"rationale": "", "error_type": "permanent"}</think>{"rationale": "No, it')]
+    with pytest.raises(InputError, match="not JSON"):
+        run(["a"])
+
+
 def test_a_rationale_may_quote_a_thinking_tag(run, server):
     server.script = [Turn({"rationale": "It printed </think> as text."})]
     assert run(["a"])[0][0].rationale == "It printed </think> as text."
@@ -83,10 +96,11 @@ def test_reasoning_is_paid_for_once_wherever_it_is_counted(run, server, usage):
     assert run(["a"], **PRICES)[1]["dollars"] == 0.011
 
 
-def test_the_cap_holds_on_a_server_that_ignores_the_token_limit(run, server):
+def test_a_server_that_ignores_the_token_limit_is_asked_only_once(run, server):
     server.respond = lambda request: Turn(usage={"prompt_tokens": 0, "completion_tokens": 3000})
     examples, summary = run([f"error {n}" for n in range(20)], max_cost=0.1, max_tokens=100, concurrency=8, **PRICES)
-    assert examples and summary["dollars"] == pytest.approx(0.03 * len(server.requests)) and summary["dollars"] <= 0.1
+    assert (len(examples), len(server.requests), summary["dollars"]) == (1, 1, 0.03)
+    assert "set max_tokens" in summary["stopped"]
 
 
 @pytest.mark.parametrize("teacher", TEACHERS)

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from victor_edge.decisions.base import NO, YES, Decision, Labels, Question
 from victor_edge.decisions.names import explain
-from victor_edge.decisions.text import ends, unfenced
+from victor_edge.decisions.text import ends
 from victor_edge.llm.clients import Reply
 from victor_edge.llm.clients.failures import Refused, Unusable
 from victor_edge.llm.excerpt import estimate_tokens
@@ -29,8 +29,7 @@ RATIONALE_TOKENS = 120
 _TEMPLATE_TOKENS = 50
 _LEAST_RECORD_TOKENS = 200
 _MOST_REASONING_CHARS = 4000
-# Some chat templates write the opening tag themselves, so that the reply holds only the closing one.
-_THOUGHT = re.compile(r"\A(?!\s*(?:\{|```))(?:\s*<think(?:ing)?>)?(.*?)</think(?:ing)?>", re.DOTALL)
+_FRAMING = re.compile(r"```\w*|[<\[]/?(?:think|thinking|thought|reasoning|answer)[>\]]", re.IGNORECASE)
 
 
 class ParsedReply(NamedTuple):
@@ -106,10 +105,7 @@ def read_object(reply: Reply, schema: dict[str, Any]) -> dict[str, Any]:
 
     if reply.flaw:
         raise Unusable(reply.flaw)
-    try:
-        answer = json.loads(unfenced(_THOUGHT.sub("", reply.text)))
-    except (ValueError, RecursionError):
-        raise Unusable("the answer is not JSON") from None
+    _, answer = _thoughts_and_answer(reply.text)
     if error := next(Draft202012Validator(schema).iter_errors(answer), None):
         raise Unusable(f"the answer breaks the schema's {error.validator!r} at {error.json_path}")
     return answer
@@ -120,10 +116,23 @@ def stated_confidence(answer: dict[str, Any]) -> float:
     return stated if 0 <= stated <= 1 else 0.0
 
 
+def _thoughts_and_answer(text: str) -> tuple[str, dict[str, Any]]:
+    """The answer is the last JSON object. Each model has its own way to mark the thoughts before it, or none."""
+    decoder, answer, answer_start, end = json.JSONDecoder(), None, 0, 0
+    while (start := text.find("{", end)) >= 0:
+        try:
+            answer, end = decoder.raw_decode(text, start)
+            answer_start = start
+        except (ValueError, RecursionError):
+            answer, end = None, start + 1  # A draft does not stand in for a broken answer.
+    if answer is None:
+        raise Unusable("the answer is not JSON")
+    return _FRAMING.sub("", text[:answer_start]), answer
+
+
 def _rationale(steps: str, reply: Reply) -> str:
     """The steps that we asked for, then the model's own thoughts, which are longer and so the first to be cut."""
-    inline = _THOUGHT.match(reply.text)
-    thoughts = reply.reasoning or (inline[1] if inline else "")
+    thoughts = reply.reasoning or _thoughts_and_answer(reply.text)[0]
     kept = ends(thoughts, _MOST_REASONING_CHARS // 2, _MOST_REASONING_CHARS // 2)
     return " ".join(f"{steps} {kept}".split())
 

@@ -79,7 +79,7 @@ class ChatTeacher:
         if self._problems:
             summary["failures"] = dict(self._problems.most_common(5))
         if self._throttle.capped:
-            summary["stopped"] = f"at max_cost, ${self._settings.max_cost:g}; raise it, or run again to go on"
+            summary["stopped"] = self._throttle.capped
         return summary
 
     def estimate(self, check: Sequence[Query], queries: Sequence[Query]) -> dict[str, Any]:
@@ -146,8 +146,8 @@ class ChatTeacher:
         attempts = 0
         while True:
             request = request._replace(max_tokens=self._max_tokens)
-            reserved = self._throttle.reserve(self._worst_cost(request))
-            if reserved is None:
+            reserved = self._worst_cost(request)
+            if not self._throttle.reserve(reserved):
                 return None
             cost = reserved  # Unless the server says what it charged, or plainly did no work.
             try:

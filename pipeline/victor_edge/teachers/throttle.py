@@ -4,32 +4,30 @@ import threading
 import time
 
 _MOST_FAILURES_IN_A_ROW = 10
-_OVERRUN_MARGIN = 2
 
 
 class Throttle:
     def __init__(self, max_cost: float) -> None:
         self.spent = 0.0
-        self.capped = False
+        self.capped: str | None = None
+        """Why no more may be spent."""
         self.fatal: str | None = None
         self._max_cost = max_cost
         self._reserved: list[float] = []
-        self._least_reserve = 0.0
         self._paid_once = False
         self._resume_at = 0.0
         self._failures = 0
         self._changed = threading.Condition()
 
-    def reserve(self, worst_cost: float) -> float | None:
-        """Waits until a request may be sent, and returns the money set aside for it. None if it never may be."""
+    def reserve(self, amount: float) -> bool:
+        """Waits until a request may be sent, and sets its worst cost aside. False if it never may be."""
         with self._changed:
             while not (self.fatal or self.capped):
-                amount = max(worst_cost, self._least_reserve)
                 pause = self._resume_at - time.monotonic()
                 # The first paid request goes alone: it shows whether the server keeps to the token limit.
                 must_wait = amount > 0 and self._reserved and not self._paid_once
                 if self.spent + amount > self._max_cost:
-                    self.capped = True
+                    self.capped = f"at max_cost, ${self._max_cost:g}; raise it, or run again to go on"
                     self._changed.notify_all()
                 elif pause > 0:
                     self._changed.wait(pause)
@@ -37,17 +35,20 @@ class Throttle:
                     self._changed.wait()
                 else:
                     self._reserved.append(amount)
-                    return amount
-            return None
+                    return True
+            return False
 
     def settle(self, reserved: float, cost: float) -> None:
-        """Books a request's cost. After one that cost more than its limit allowed, more is set aside for each."""
+        """Books a request's cost. After one that cost more than its limit allowed, the cap could not be kept."""
         with self._changed:
             self._reserved.remove(reserved)
             self.spent += cost
             self._paid_once |= cost > 0
             if cost > reserved:
-                self._least_reserve = max(self._least_reserve, _OVERRUN_MARGIN * cost)
+                self.capped = (
+                    f"one answer cost ${cost:.4f}, more than max_tokens allows, so max_cost cannot be kept; "
+                    "set max_tokens above the most that this server writes"
+                )
             self._changed.notify_all()
 
     def pause(self, seconds: float) -> None:

@@ -145,6 +145,9 @@ def check(arguments, schema):
         ({"type": "array", "nullable": True, "items": {"type": "string", "nullable": True}}, ["a", None], [1]),
         ({"type": "string", "enum": ["a"], "nullable": True}, None, "b"),
         ({"type": "ARRAY", "items": {"type": "INTEGER"}, "minItems": "1", "enum": None}, [1], []),
+        ({"type": "string", "x-nullable": True}, None, 1),
+        ({"type": "INTEGER", "format": "enum", "enum": ["101", "201"]}, 101, 102),
+        ({"items": {"ref": "#/properties/x/defs/n"}, "defs": {"n": {"type": "number"}}}, [1], ["x"]),
         ({"any_of": [{"type": "STRING"}, {"type": "BOOLEAN"}]}, "a", 1),
         ({"items": [{"type": "number"}, {"type": "number"}], "additionalItems": False}, [1, 2], [1, "x"]),
         ({"items": [{"type": "number"}], "additionalItems": False}, [1], [1, 2]),
@@ -234,3 +237,17 @@ def test_a_schema_that_cannot_be_applied_falls_back_without_quoting_the_argument
     result = check({"password": "hunter2"}, {"properties": {"password": schema}})
     assert result.confidence == 0 and "cannot be applied" in result.error
     assert "hunter2" not in result.error + caplog.text + str(EDGE.warnings)
+
+
+@pytest.mark.parametrize("schema", [{"type": {"type": "string"}}, {"properties": [], "required": ["type"]}])
+def test_a_loosely_written_list_of_arguments_is_checked(schema):
+    results = [check(arguments, schema) for arguments in ({"type": "a"}, {"kind": "a"})]
+    assert [(result.output.valid, result.confidence) for result in results] == [(True, 1), (False, 1)]
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments"), [("tool_name", "tool_input"), ("toolName", "input"), ("name", "params")]
+)
+def test_a_call_is_read_as_hooks_and_frameworks_spell_it(name, arguments):
+    result = validate({name: "read", arguments: {"path": "a.py"}})
+    assert (result.output.valid, result.confidence) == (True, 1)

@@ -53,8 +53,13 @@ def _parsed(arguments: Any) -> Any:
 def _closed(schema: dict[str, Any]) -> dict[str, Any]:
     """JSON Schema allows undeclared arguments unless told otherwise; the function behind a tool does not."""
     keywords = {key for key, value in schema.items() if value is not None}
-    closed = "properties" in keywords and not keywords & _OPEN_ENDED
-    return schema | {"additionalProperties": False} if closed else schema
+    if schema and not keywords & {"properties", *_OPEN_ENDED} and all(isinstance(x, dict) for x in schema.values()):
+        return {"properties": schema, "additionalProperties": False}  # Only the arguments were listed.
+    if "properties" not in keywords or keywords & _OPEN_ENDED:
+        return schema
+    required = schema["required"] if isinstance(schema.get("required"), list) else []
+    declared = dict.fromkeys(required, True) | (schema["properties"] or {})
+    return schema | {"properties": declared, "additionalProperties": False}
 
 
 def _mend(error: ValidationError, above: tuple[str | int, ...]) -> Iterator[str]:

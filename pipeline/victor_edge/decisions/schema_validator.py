@@ -27,7 +27,7 @@ _MOST_UNEVALUATED = 1000
 _PYTHON_TYPES = {"dict": "object", "list": "array", "tuple": "array", "float": "number", "int": "integer"}
 _PYTHON_TYPES |= {"str": "string", "bool": "boolean"}
 _SIZES = {f"{end}{what}" for end in ("min", "max") for what in ("Items", "Length", "Properties")}
-_SNAKE_CASE = {re.sub("([A-Z])", r"_\1", key).lower(): key for key in (*_SIZES, "anyOf")}
+_SPELLINGS = {re.sub("([A-Z])", r"_\1", key).lower(): key for key in (*_SIZES, "anyOf")} | {"ref": "$ref"}
 _BOUNDS = {"exclusiveMinimum": "minimum", "exclusiveMaximum": "maximum"}
 _STOCK = {**Draft7Validator.VALIDATORS, **Draft201909Validator.VALIDATORS, **Draft202012Validator.VALIDATORS}
 
@@ -80,11 +80,9 @@ def _keywords(schema: Any) -> Any:
     The library calls this for every subschema that it visits, so the deadline is kept here.
     """
     _seconds_left()
-    if schema.get("nullable") is True:
+    if schema.get("nullable", schema.get("x-nullable")) is True:
         return [("anyOf", [schema | {"nullable": False}, {"type": "null"}])]
-    keywords = {
-        _SNAKE_CASE.get(key, key): value for key, value in schema.items() if value is not None or key == "const"
-    }
+    keywords = {_SPELLINGS.get(key, key): value for key, value in schema.items() if value is not None or key == "const"}
     for key in _SIZES & keywords.keys():
         keywords[key] = int(keywords[key])  # Gemini writes these as text.
     for exclusive, inclusive in _BOUNDS.items():
@@ -95,6 +93,8 @@ def _keywords(schema: Any) -> Any:
     if isinstance(keywords.get("required"), bool):
         del keywords["required"]
     types = _json_types(keywords.pop("type", []))
+    if types == ["integer"] and "enum" in keywords:
+        keywords["enum"] = [int(value) if isinstance(value, str) else value for value in keywords["enum"]]  # Gemini
     return [("type", types), *keywords.items()] if types else keywords.items()
 
 

@@ -10,11 +10,12 @@ from victor_edge.decisions.catalog import Catalog, Tool, unwrapped
 from victor_edge.decisions.names import nearest, unknown
 
 _DEFAULT_SECONDS = 0.4
+_ARGUMENT_KEYS = ("arguments", "input", "args", "parameters", "params", "tool_input", "tool_args", "tool_kwargs")
 
 
 class ToolCall(Context):
-    name: str
-    arguments: Any = Field(None, validation_alias=AliasChoices("arguments", "input", "args", "parameters"))
+    name: str = Field(validation_alias=AliasChoices("name", "tool_name", "toolName"))
+    arguments: Any = Field(None, validation_alias=AliasChoices(*_ARGUMENT_KEYS))
     namespace: str | None = Field(default=None, exclude_if=lambda namespace: namespace is None)
 
     @model_validator(mode="before")

@@ -42,8 +42,10 @@ def test_a_sound_run_has_a_timeline_and_no_findings(log):
 
 
 def test_a_call_in_both_a_loop_and_a_retry_is_wasted_once(log):
-    (run,) = audit(log(STUCK)).runs
+    report = audit(log(STUCK))
+    (run,) = report.runs
     loop, retry = run.findings
+    assert report.figures()[2].note == f"5 calls wasted, {len(loop.wasted)} of them in loops"
     assert (loop.kind, list(loop.steps), max(loop.flagged)) == ("loop", [1, 2, 3, 4, 5, 6], 6)
     assert (retry.kind, retry.wasted, run.wasted) == ("retry", {2, 3, 4, 5, 6}, 5)
 
@@ -130,7 +132,8 @@ def test_a_stop_that_the_user_denies_needs_no_model(log):
 
 
 def test_unused_tools_are_those_offered(log):
-    assert audit(log(SOUND, tools=["Read", "browse", "bash"])).unused == ["browse"]
+    report = audit(log(SOUND, tools=["Read", "browse", "bash"]))
+    assert report.unused == ["browse"] and report.next_steps()[-1].startswith("No run used browse.")
 
 
 def test_no_guess_passes_for_the_models_answer(log):

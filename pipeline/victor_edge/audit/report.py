@@ -80,9 +80,12 @@ class Report:
 
     def figures(self) -> list[Figure]:
         figures = []
+        twice = sum(len(finding.wasted) for run in self.runs for finding in run.findings) - self.wasted
         for kind, heading in HEADINGS.items():
             found = [finding for _, finding in self.findings(kind)]
             wasted = counted(sum(len(finding.wasted) for finding in found), "call") + " wasted"
+            if kind == "retry" and twice:
+                wasted += f", {twice:,} of them in loops"
             proven = f"{sum(finding.confidence is None for finding in found):,} in the user's own words"
             figures.append(Figure(kind, heading, f"{len(found):,}", proven if kind == "stop" else wasted))
         recurring = f"with {counted(len(self.errors), 'error')} that came more than once"
@@ -110,7 +113,8 @@ class Report:
             stops = counted(actions["stop"], "stop")
             steps.append(f"The guard would have given {done} and {stops}. If you agree with them, turn it on.")
         if self.unused:
-            steps.append(f"Remove or defer the {counted(len(self.unused), 'tool')} that no run used.")
+            names = ", ".join(self.unused[:3]) + (f" and {len(self.unused) - 3:,} more" if self.unused[3:] else "")
+            steps.append(f"No run used {names}. Remove or defer what is not needed; say when to use the rest.")
         return steps
 
     def saving_figures(self) -> list[Figure]:

@@ -1,4 +1,5 @@
 import base64
+import hashlib
 import json
 import os
 import shutil
@@ -37,8 +38,10 @@ class Hub:
         is_open = path.startswith("/storage/") or ("/resolve/" in path and self.private is False)
         allowed = is_open or request.get("HTTP_AUTHORIZATION") == f"Bearer {TOKEN}"
         status, answer = self.answer(path, body) if allowed else (401, {"error": "Invalid credentials"})
-        start_response(f"{status} {HTTPStatus(status).phrase}", [])
-        return [answer if isinstance(answer, bytes) else json.dumps(answer).encode()]
+        content = answer if isinstance(answer, bytes) else json.dumps(answer).encode()
+        headers = [("X-Repo-Commit", "1" * 40), ("ETag", hashlib.sha256(content).hexdigest())]
+        start_response(f"{status} {HTTPStatus(status).phrase}", [*headers, ("Content-Length", str(len(content)))])
+        return [] if request["REQUEST_METHOD"] == "HEAD" else [content]
 
     def answer(self, path, body):
         match path.replace(NAME, "REPO").split("/")[1:]:

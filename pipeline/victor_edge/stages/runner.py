@@ -34,7 +34,10 @@ def run_stage(
     The draft keeps what a killed run with the same settings and inputs left in it. Under a launcher, every process
     calls the `work` of a stage that can be `shared`, and the first one keeps the books.
     """
-    contents = [list(digests(path).values()) for path in inputs]
+    try:
+        contents = [list(digests(path).values()) for path in inputs]
+    except FileNotFoundError as error:
+        raise InputError(f"{error.filename}: no such file or folder") from None
     fingerprint = hashlib.sha256(to_json([settings, contents])).hexdigest()
     stamp, files = read_stamp(folder), digests(folder) if folder.exists() else {}
     if stamp.get("fingerprint") == fingerprint and stamp.get("files") == files:

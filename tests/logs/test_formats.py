@@ -3,6 +3,7 @@
 import gzip
 import itertools
 import json
+import re
 from pathlib import Path
 
 import pytest
@@ -167,3 +168,20 @@ def test_an_unknown_role_is_named_and_not_taken_for_the_hosts(tmp_path):
     (transcript,) = read_logs([tmp_path], skipped := Skipped())
     assert transcript.turns[0].request == "Hi"
     assert skipped.named[0].endswith("item 2: unknown role 'asistant'; did you mean 'assistant'?")
+
+
+@pytest.mark.parametrize(
+    ("name", "word"), [("gemini-cli.json", "gemini"), ("mini-swe-agent.traj.json", "user"), ("pi.jsonl", "message")]
+)
+def test_a_message_of_an_unknown_kind_is_read_or_named(tmp_path, name, word):
+    text = (FIXTURES / name).read_text()
+    (tmp_path / name).write_text(re.sub(f'(: ?"{word})"', r'\1s"', text))
+    (clean,) = read_logs([FIXTURES / name], Skipped())
+    skipped = Skipped()
+    found = [transcript.turns for transcript in read_logs([tmp_path], skipped)]
+    assert found == [clean.turns] or f"did you mean {word!r}" in skipped.lines()[0]
+
+
+def test_a_reward_may_be_saved_as_text(tmp_path):
+    (tmp_path / "runs.json").write_text('{"reward": "1.0", "traj": [{"role": "user", "content": "Hi"}]}')
+    assert [found.success for found in read_logs([tmp_path], Skipped())] == [True]

@@ -6,7 +6,6 @@ import click
 
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.stages import collect as stage
-from victor_edge.stages.recipe import Recipe
 
 
 @click.command()
@@ -20,7 +19,11 @@ def collect(paths: tuple[Path, ...], out: Path, outcomes: Path | None, redact: b
 
     PATHS are files or folders, in any mix of the formats that docs/logs.md lists.
     """
-    decisions = Decisions(Recipe.read(config).decisions) if config else BUILT_IN
+    decisions = BUILT_IN
+    if config:
+        from victor_edge.stages.recipe import Recipe  # Slow to import.
+
+        decisions = Decisions(Recipe.read(config).decisions)
     counts = stage.collect(paths, out, outcomes=outcomes, redact=redact, decisions=decisions, progress=True)
     for line in counts.skipped.lines():
         click.echo(line, err=True)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
+from victor_edge.decisions.names import fold, resolve
 from victor_edge.logs.content import Record, text_of
 from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.transcript import Transcript
@@ -62,18 +63,21 @@ def read(record: Record, log: Conversations) -> None:
     transcript = log.start("gemini-cli", record.get("sessionId"))
     transcript.date(record.get("startTime"))
     for message in record["messages"]:
-        text = _text(message.get("content"))
-        if message["type"] == "user":
+        kind, text = fold(message["type"]), _text(message.get("content"))
+        if kind == "user":
             transcript.branches.origin = f"{message['id']} {message.get('timestamp')}" if "id" in message else ""
             transcript.user(_text(message.get("displayContent")) or text.partition(_ATTACHED)[0])
-        elif message["type"] == "error":
+        elif kind == "error":
             transcript.fail(text)
-        elif message["type"] == "info" and text.startswith("Request cancelled"):
+        elif kind == "info" and text.startswith("Request cancelled"):
             transcript.interrupt()
-        elif message["type"] == "gemini":
+        elif kind == "gemini":
             transcript.say(text)
             _read_calls(message.get("toolCalls") or [], transcript)
             transcript.spend(message.get("tokens"), ("input", "tool"), ("output", "thoughts"))
+    # Last, so that a new type costs only its own messages.
+    for message in record["messages"]:
+        resolve("message type", message["type"], ("user", "gemini", "error", "info", "warning"))
 
 
 def _text(content: Any) -> str:

@@ -74,7 +74,7 @@ def _describe(transcript: Transcript, record: Record) -> None:
     transcript.agent = name(record.get("agent")) or ("tau-bench" if "traj" in record else _AGENT)
     transcript.source = name(record.get("source"))
     transcript.task = name(record.get("task", record.get("task_id")))
-    transcript.success = record["reward"] == 1 if "reward" in record else truth_of(record.get("success"))
+    transcript.success = bool(truth_of(record["reward"])) if "reward" in record else truth_of(record.get("success"))
     transcript.hit_limit = is_limit(record.get("stop"))
 
 

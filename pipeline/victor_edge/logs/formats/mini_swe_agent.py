@@ -2,6 +2,7 @@
 
 import re
 
+from victor_edge.decisions.names import resolve
 from victor_edge.logs.content import Record, between, text_of
 from victor_edge.logs.conversations import Conversations
 from victor_edge.logs.formats.messages import is_limit
@@ -20,7 +21,8 @@ def read(record: Record, log: Conversations) -> None:
     transcript.task = transcript.id
     transcript.hit_limit = is_limit(record.get("info", {}).get("exit_status"))
     for message in record["messages"]:
-        role, text = message["role"], text_of(message.get("content"))
+        role = resolve("role", message["role"], ("system", "user", "assistant", "tool", "exit"))
+        text = text_of(message.get("content"))
         if role == "user" and not transcript.turns:
             transcript.user(between(text, "<pr_description>", "</pr_description>"))
         elif role in ("user", "tool"):

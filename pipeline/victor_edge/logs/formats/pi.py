@@ -20,7 +20,7 @@ def read(record: Record, log: Conversations) -> None:
         return
     transcript, entry = log.current("pi"), record.get("id")
     transcript.branches.enter(entry, record.get("parentId"), may_be_root="parentId" in record)
-    if record["type"] == "message":
+    if "message" in record:
         transcript.branches.origin = f"{entry} {record['timestamp']}" if "timestamp" in record else ""
         _read_message(record["message"], transcript)
 

@@ -120,8 +120,9 @@ def _read_results(message: Record, role: str, transcript: Transcript) -> None:
 
 def _read_assistant(message: Record, transcript: Transcript, response: object) -> None:
     """Text goes with the calls beside it. What follows the result of a tool that the provider ran is said after it."""
-    parts = message.get("parts")
-    content = list(calls_then_results(parts)) if parts else message.get("content") or message.get("refusal")
+    content = message.get("parts") or message.get("content") or message.get("refusal")
+    if isinstance(message.get("parts"), list) and isinstance(content, list):
+        content = list(calls_then_results(content))
     transcript.respond()
     listed = _listed_calls(message)
     listed_ids = [call.id for call in listed]

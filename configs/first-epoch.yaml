@@ -23,7 +23,6 @@ sft:
   quantized_share: 0
   checkpoint_steps: 200
   moments:
-    reply: {share: 0.7}
-    steps: {share: 0.8, exit: 4}
+    steps: {exit: 4}
 dpo:
   epochs: 0

@@ -1,6 +1,4 @@
-"""What rationales, DPO, quantization and soft labels each add to a recipe, or cost it.
-
-    python eval/ablations.py EXAMPLES [--soft-labels FILE]
+"""What rationales, DPO, QAT, Q4_0 and soft labels each add to a recipe, or cost it, on EXAMPLES.
 
 Each variant is trained in a copy of the recipe's own run, so that it repeats only the stages that differ.
 """
@@ -28,13 +26,15 @@ def marks(model: Path, examples: Path, effort: Effort) -> list[scoring.Mark]:
 @click.command(help=__doc__)
 @click.argument("examples", type=Path)
 @click.option("--config", type=Path, default="configs/quick.yaml", show_default=True)
+@click.option("--set", "assignments", multiple=True, metavar="KEY=VALUE", help="Overrides the recipe.")
 @click.option("--soft-labels", type=Path, help="What `distill` wrote with a local teacher.")
 @click.option("--out", type=Path, default="runs/ablations", show_default=True)
-def main(examples: Path, config: Path, soft_labels: Path | None, out: Path) -> None:
-    recipe = Recipe.read(config)
+def main(examples: Path, config: Path, assignments: tuple[str, ...], soft_labels: Path | None, out: Path) -> None:
+    recipe = Recipe.read(config, assignments)
     variants = {
         "The recipe": recipe,
         "Without DPO": recipe.with_overrides("dpo", epochs=0, searched_moments=0),
+        "Without QAT": recipe.with_overrides("sft", quantized_share=0),
         "F16 in place of Q4_0": recipe.with_overrides("quantize", type="F16"),
         "Without rationales": recipe.with_overrides("sft", rationale_weight=0),
     }

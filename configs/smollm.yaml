@@ -1,0 +1,26 @@
+# A SmolLM of 51M parameters, for real data: make all RECIPE=smollm LOGS=path TEACHER=name EXTRA_DATA="examples ..."
+extends: first-epoch.yaml
+dataset:
+  validation_share: 0.04
+  least_moments: 0
+shrink:
+  base: HuggingFaceTB/SmolLM2-135M
+  layers: 13
+  vocabulary: 8192
+  exits: []
+sft:
+  learning_rate: 3.0e-4
+  quantized_share: 0.2
+  rationale_share: 0.15
+  moments:
+    steps: {share: 0.3}
+    reply: {share: 0.6}
+  source_shares:
+    written *: 0.15
+dpo:
+  epochs: 1
+  searched_moments: 600
+linear:
+  inverse_penalty: 2
+evaluate:
+  thresholds: {mean: 0.8, p95_ms: 100, size_mb: 50}

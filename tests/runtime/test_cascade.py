@@ -46,7 +46,7 @@ def open_model(tmp_path, open_edge):
 
 def watch_exits(edge, at_exit=lambda layer: None):
     """Returns the list of the exits that passes have reached."""
-    engine, reached = edge._chain._edge._tiers.engine, []
+    engine, reached = edge._chain._edge._tiers["request"].engine, []
     states_by_exit = engine.states_by_exit
 
     def watched(ids):

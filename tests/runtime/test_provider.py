@@ -159,7 +159,7 @@ def test_a_context_past_a_limit_is_refused(open_edge, arguments, cause):
 
 def test_a_rare_section_is_included_from_its_own_chance_and_the_confidence_says_so(open_edge, root):
     lenient, strict = (open_edge(cache_ttl=0, confidence_threshold=0) for _ in range(2))
-    for entry in strict._chain._edge._manifest.moments["request"].values():
+    for entry in strict._chain._edge._manifests["request"].moments["request"].values():
         entry.least_chance = None
     examples = islice(read_examples([root / "data/holdout/request.jsonl"]), 0, 120, 3)
     pairs = [[edge.classify_sync("PROMPT_FOCUS", e.context) for edge in (lenient, strict)] for e in examples]

@@ -68,23 +68,26 @@ class _TensorInfo(NamedTuple):
 class GGUF:
     """A file's metadata, and its tensors on request. Raises ModelUnavailable if it is missing or damaged.
 
-    Nothing is mapped into memory, since a mapped file that someone overwrites would kill the process.
+    Nothing is mapped into memory, since a mapped file that someone overwrites would kill the process. `start` is
+    where in the file it begins, for a model that was joined to another.
     """
 
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, start: int = 0) -> None:
         if not path.is_file():
             raise ModelUnavailable(f"{path}: no such model file")
-        self.path = path
+        self.path, self._start = path, start
         with self._open() as file:
             self._stat = os.fstat(file.fileno())
+            file.seek(start)
             if file.read(4) != _MAGIC or _read(file, "I")[0] not in _VERSIONS:
                 raise ValueError("unknown header")
             tensors, entries = _read(file, "QQ")
             self.metadata: dict[str, Any] = dict(self._entry(file) for _ in range(entries))
             """Arrays are lists, except that an array of bytes is `bytes`."""
             self._tensors = [self._tensor_info(file) for _ in range(tensors)]
-            alignment = self.metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
-            self._data_start = math.ceil(file.tell() / alignment) * alignment
+            self._header_size = file.tell() - start
+            self._data_start = start + self._aligned(self._header_size)
+            self.size = self._stat.st_size
 
     def read_tensors(self) -> dict[str, Tensor]:
         with self._open() as file:
@@ -92,6 +95,18 @@ class GGUF:
             if (now.st_size, now.st_mtime_ns) != (self._stat.st_size, self._stat.st_mtime_ns):
                 raise ModelUnavailable(f"{self.path}: the file changed while it was being loaded")
             return {info.name: self._tensor(file, info) for info in self._tensors}
+
+    def with_strings(self, strings: dict[str, str]) -> bytes:
+        """The file's bytes from `start` on, with new text for some of its keys. No tensor is touched."""
+        content = self.path.read_bytes()
+        header = content[self._start : self._start + self._header_size]
+        for key, text in strings.items():
+            header = header.replace(_string_entry(key, self.metadata[key]), _string_entry(key, text))
+        return header.ljust(self._aligned(len(header)), b"\0") + content[self._data_start :]
+
+    def _aligned(self, size: int) -> int:
+        alignment = self.metadata.get("general.alignment", _DEFAULT_ALIGNMENT)
+        return math.ceil(size / alignment) * alignment
 
     @contextmanager
     def _open(self) -> Iterator[BinaryIO]:
@@ -145,6 +160,11 @@ class GGUF:
         file.seek(self._data_start + info.offset)
         data = self._bytes(file, math.prod(shape) * item.itemsize)
         return Tensor(kind, np.frombuffer(data, item).reshape(shape))
+
+
+def _string_entry(key: str, text: str) -> bytes:
+    name, value = key.encode(), text.encode()
+    return struct.pack("<Q", len(name)) + name + struct.pack("<IQ", _STRING, len(value)) + value
 
 
 def _read(file: BinaryIO, layout: str) -> tuple[Any, ...]:

@@ -63,6 +63,8 @@ class Manifest(BaseModel):
     """The recipe, the data's hashes and the libraries that made the model, for its card."""
     credits: list[str] = Field(default_factory=list)
     """Of its training data, and of the data of each model that it was retrained from."""
+    joined_bytes: int = 0
+    """The size of a further GGUF that ends the file: declared decisions, with an encoder of their own."""
 
     @classmethod
     def read(cls, checkpoint: Path) -> "Manifest":
@@ -88,6 +90,12 @@ class Manifest(BaseModel):
 
     def label_tokens(self, moment: str) -> list[int]:
         return [token for entry in self.moments[moment].values() for token in entry.tokens]
+
+
+def head_keys(moment: str, layer: int | None) -> tuple[str, str]:
+    """Of the arrays with a head's weights and bias: an early exit's, or the last layer's."""
+    suffix = f"@{layer}" if layer else ""
+    return f"{moment}.head{suffix}", f"{moment}.bias{suffix}"
 
 
 def pack(manifest: Manifest, arrays: Arrays) -> dict[str, str]:

@@ -42,31 +42,33 @@ class _Progress:
 class EmbeddedModel:
     def __init__(self, settings: EdgeSettings) -> None:
         self.path: Path = locate(settings.model)
-        tiers = Tiers(self.path, settings.threads or default_threads(), settings.engine)
-        self._tiers: Tiers | None = tiers
-        self._manifest = tiers.manifest
+        models = Tiers(self.path, settings.threads or default_threads(), settings.engine).models
+        self._tiers: dict[str, Tiers] | None = {moment: tiers for tiers in models for moment in tiers.manifest.moments}
+        self._manifests = {moment: tiers.manifest for moment, tiers in self._tiers.items()}
         self._effort = settings.effort
         self._worker = Worker(parallel_passes())
         self._selector = ToolSelector(settings)
-        self.decisions = Decisions(self._manifest.declared)
+        self.decisions = Decisions(declaration for tiers in models for declaration in tiers.manifest.declared)
 
     def serves(self, decision: Decision) -> bool:
-        return not decision.learned or self._manifest.serves(decision)
+        manifest = self._manifests.get(decision.moment.name)
+        return not decision.learned or (manifest is not None and manifest.serves(decision))
 
     def judge(self, decisions: Sequence[Decision], context: Context, deadline: float) -> list[Prediction]:
-        tiers = self._tiers
-        if tiers is None:
+        by_moment = self._tiers
+        if by_moment is None:
             raise ModelUnavailable("the provider is closed")
         if isinstance(context, ToolRequest):
             if time.monotonic() >= deadline:
                 raise TimeoutError
             return [Prediction(self._selector.rank(context, deadline), "model")]
         moment = decisions[0].moment
-        passages = self._manifest.passages(moment, context)
+        tiers = by_moment[moment.name]
+        passages = tiers.manifest.passages(moment, context)
         progress = _Progress(decisions)
         linear = None if self._effort == "network" else tiers.linear(moment.name, passages)
         if linear is not None:
-            self._settle(progress, _Stage(linear), self._manifest.gates.get(self._effort, {}))
+            self._settle(progress, _Stage(linear), tiers.manifest.gates.get(self._effort, {}))
         if progress.unsettled:
             try:
                 self._worker.run_here_if_free(
@@ -86,7 +88,7 @@ class EmbeddedModel:
         self, tiers: Tiers, passages: list[Passage], linear: Floats | None, progress: _Progress, deadline: float
     ) -> None:
         """Runs layers until every decision is settled, or the deadline has passed."""
-        exit_gates = self._manifest.exit_gates.get(self._effort, {})
+        exit_gates = tiers.manifest.exit_gates.get(self._effort, {})
         for layer, logits in tiers.network_logits(progress.unsettled[0].moment.name, passages):
             stage = _Stage(linear, logits, layer)
             if layer is None:
@@ -103,7 +105,7 @@ class EmbeddedModel:
         """Settles each decision whose confidence reaches its own gate, whatever was asked beside it."""
         for decision in progress.unsettled:
             if decision.name in gates:
-                probabilities = predict_proba(self._manifest, decision, *stage)
+                probabilities = predict_proba(self._manifests[decision.moment.name], decision, *stage)
                 if decision.confidence(probabilities) >= gates[decision.name]:
                     progress.settled[decision] = self._prediction(decision, probabilities, stage)
         progress.unsettled = [decision for decision in progress.unsettled if decision not in progress.settled]
@@ -112,11 +114,11 @@ class EmbeddedModel:
     def _late_prediction(self, decision: Decision, stage: _Stage | None) -> Prediction:
         if stage is None:
             raise TimeoutError
-        probabilities = predict_proba(self._manifest, decision, *stage)
+        probabilities = predict_proba(self._manifests[decision.moment.name], decision, *stage)
         return self._prediction(decision, probabilities, stage)._replace(late=True)
 
     def _prediction(self, decision: Decision, probabilities: Probabilities, stage: _Stage) -> Prediction:
-        entries = self._manifest.moments[decision.moment.name]
+        entries = self._manifests[decision.moment.name].moments[decision.moment.name]
         included = {}
         for name in probabilities:
             least = entries[name].least_chance

@@ -11,7 +11,7 @@ VICTOR_VENV ?= .venv-victor
 BIN := $(VENV)/bin
 EDGE := $(BIN)/victor-edge
 INSTALLED := $(VENV)/.installed
-STAGES := dataset shrink sft dpo linear quantize evaluate package
+STAGES := dataset shrink sft dpo linear quantize adapt evaluate package
 FIELD_DATA := ../shared/field/test.jsonl.xz
 
 # Of llama.cpp, we need only the core library.
@@ -104,7 +104,7 @@ help:
 collect distill: $(INSTALLED)
 	$(EDGE) all --stop-after $@ $(OPTIONS)
 
-dataset shrink dpo linear quantize: $(INSTALLED)
+dataset shrink dpo linear quantize adapt: $(INSTALLED)
 	$(EDGE) $@ $(OPTIONS)
 
 # Only this stage runs on several processes, so those before it go first.

@@ -3,12 +3,6 @@
 dataset:
   train: [downloads/banking77/train.csv]
   holdout: [downloads/banking77/test.csv]
-shrink:
-  base: sentence-transformers/all-MiniLM-L6-v2
-  layers: 6
-sft:
-  epochs: 4
-  learning_rate: 2.0e-4
 package:
   credits: |
     Banking77, labelled by PolyAI: Casanueva, Temcinas, Gerz, Henderson and Vulic, 2020, "Efficient Intent Detection

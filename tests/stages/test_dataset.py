@@ -23,7 +23,7 @@ def split(folder, train, holdout=(), own=(), **recipe):
     for name, lines in {"in": train, "held": holdout}.items():
         (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
     recipe = DatasetRecipe(train=[folder / "in.jsonl"], holdout=[folder / "held.jsonl"] if holdout else [], **recipe)
-    summary = build(recipe, BUILT_IN, 0, OwnFiles(labelled=own), folder / "out")
+    summary = build(recipe, [], 0, OwnFiles(labelled=own), folder / "out")
     return summary, {path.stem: list(read_examples([path])) for path in (folder / "out").iterdir()}
 
 
@@ -85,7 +85,7 @@ def retraining(folder, own, stock=FILLER, holdout=None, moments=(), **recipe):
         (folder / f"{name}.jsonl").write_text("\n".join(map(json.dumps, lines)))
     recipe = DatasetRecipe(train=[folder / "stock.jsonl"], holdout=[folder / "held.jsonl"], **recipe)
     files = OwnFiles(labelled=[folder / "own.jsonl"], moments=[folder / "seen.jsonl"])
-    summary = build(recipe, BUILT_IN, 0, files, folder / "out", known=[decision.name for decision in BUILT_IN])
+    summary = build(recipe, [], 0, files, folder / "out", known=[decision.name for decision in BUILT_IN])
     return summary, {path.stem: list(read_examples([path])) for path in (folder / "out").iterdir()}
 
 
@@ -98,12 +98,12 @@ TAUGHT = [
 ]
 
 
-def test_a_retraining_is_calibrated_and_judged_on_the_users_own_rows_alone(tmp_path):
+def test_a_retraining_is_trained_and_judged_on_the_users_own_rows_alone(tmp_path):
     cases = [error(f"case {n}", source="a-kind") for n in range(30)]
     seen = [error(f"open {n}", group=f"chat{n}") | {"output": None} for n in range(40)]
     summary, splits = retraining(tmp_path, TAUGHT + cases, FILLER + cases, cases, seen + cases)
     assert (summary["holdout"], summary["teachers"]) == ("yours", ["x"])
-    assert splits["validation"] and splits["holdout"]
+    assert splits["holdout"]
     assert texts(splits["train"] + splits["validation"] + splits["holdout"]) == {line["input"] for line in TAUGHT}
     assert texts(splits["replay"]) == {line["input"] for line in FILLER}
     assert {e.group for e in splits["unlabelled"]} == {e.group for e in splits["train"]}

@@ -170,8 +170,8 @@ def test_a_declared_decision_goes_from_a_spreadsheet_to_the_runtime(edge_command
     assert (untrained.source, untrained.unsure) == ("heuristic", True)
 
 
-def test_retraining_refuses_to_forget_a_decision(edge_command, tiny_run, tiny_recipe, tmp_path):
-    base = tiny_run / "quantize/victor-edge.gguf"
+def test_going_on_from_a_stage_refuses_to_forget_a_decision(edge_command, tiny_run, tiny_recipe, tmp_path):
+    base = tiny_run / "dpo"
     recipe = tiny_recipe(f"dataset: {{train: data/train/error.jsonl}}\nshrink: {{base: {base}}}")
     assert "would forget" in edge_command("shrink", "--config", recipe, "--out", tmp_path / "run", status=1)
 

@@ -18,7 +18,7 @@ from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.training.gguf_file import read_gguf, write_gguf
 from victor_edge.training.network import pad
 from victor_edge.training.prune import prune
-from victor_edge.training.qat import dither, q4_0
+from victor_edge.training.qat import q4_0
 from victor_edge.training.rows import read_rows
 from victor_edge.training.student import Student
 
@@ -150,15 +150,6 @@ def test_training_rounds_weights_exactly_as_the_file_does(seed):
     weight = torch.randn(4, 64, generator=torch.Generator().manual_seed(seed)).index_fill(0, torch.tensor(0), 0)
     kind = gguf.GGMLQuantizationType.Q4_0
     np.testing.assert_array_equal(q4_0(weight), gguf.dequantize(gguf.quantize(weight.numpy(), kind), kind))
-
-
-def test_dithered_weights_differ_but_round_to_the_same():
-    network = read_gguf(SHIPPED)[0].network
-    weight = next(layer.weight for layer in network.modules() if isinstance(layer, torch.nn.Linear))
-    stored = weight.detach().clone()
-    dither(network)
-    assert (weight != stored).float().mean() > 0.9
-    assert torch.equal(q4_0(weight), stored)
 
 
 def test_the_file_holds_no_words_of_the_data(tiny_run, rows):

@@ -12,7 +12,7 @@ _COMMANDS = {
     "decide": "decide",
     "ask": "decide",
     **dict.fromkeys(
-        ["all", "dataset", "shrink", "sft", "dpo", "linear", "quantize", "evaluate", "package"], "pipeline"
+        ["all", "dataset", "shrink", "sft", "dpo", "linear", "quantize", "adapt", "evaluate", "package"], "pipeline"
     ),
     **{name: name for name in ["collect", "distill", "review", "audit", "tools", "retriever"]},
     **{name: name for name in ["publish", "budget", "serve", "doctor"]},

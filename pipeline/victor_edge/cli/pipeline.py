@@ -16,6 +16,7 @@ from victor_edge.training.distributed import processes
 
 # What `--stop-after` takes, and the method of `Run` for it.
 _EARLY_STAGES = {"collect": "collect", "distill": "label"}
+_LAYER_STAGES = ("shrink", "sft", "dpo", "linear", "quantize")
 
 
 def _path(text: str) -> Path:
@@ -74,6 +75,9 @@ def _command(name: str, purpose: str, stage: str | None = None) -> click.Command
                 say(*(f"{key}: {value}" for key, value in run.estimate().items()), "A dry run: nothing was sent.")
             else:
                 method = _EARLY_STAGES[stop_after] if stop_after else stage or name
+                if method in _LAYER_STAGES and not run.trains_layers:
+                    say(f"A retraining keeps its base's layers, so `adapt` takes the place of `{method}`.")
+                    method = "adapt"
                 say(f"Result: {getattr(run, method)()}")
 
     if (stage or name) in ("evaluate", "package"):
@@ -91,5 +95,6 @@ sft = _command("sft", "Tune the network on the labels and rationales.")
 dpo = _command("dpo", "Tune it on corrections and its own mistakes.")
 linear = _command("linear", "Fit the linear tier.")
 quantize = _command("quantize", "Write the GGUF and calibrate it.")
+adapt = _command("adapt", "Retrain a finished GGUF on your labels, and keep its other answers.")
 evaluate = _command("evaluate", "Score the GGUF on the holdout; fail below the thresholds.")
 package = _command("package", "Write the GGUF, its card, checksums and a wheel.")

@@ -9,6 +9,9 @@ from victor_edge.decisions.base import Answer, Context, Decision, Moment
 from victor_edge.decisions.names import as_list, by_known_keys, fold
 from victor_edge.decisions.text import Passage, passage
 
+DESCRIPTION = "label descriptions"
+"""The source of the examples that stand for the labels themselves."""
+
 _IDENTIFIER = r"^[A-Za-z][A-Za-z0-9_]*$"
 
 
@@ -49,6 +52,10 @@ class Declaration(BaseModel):
             if names.count(name) > 1 or name == "confidence" or hasattr(BaseModel, name) or not name[:1].isalpha():
                 raise ValueError(f"{name!r} cannot name a field")
         return self
+
+    def label_texts(self) -> dict[str, str]:
+        """Each label in words, as a first example of itself."""
+        return {x: ": ".join(filter(None, [x.replace("_", " "), text])) for x, text in self.labels.items()}
 
     def decision(self) -> Decision:
         return _decision(self.model_dump_json())

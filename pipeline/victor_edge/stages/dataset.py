@@ -10,6 +10,7 @@ from tqdm import tqdm
 
 from victor_edge.decisions import BUILT_IN, Decisions
 from victor_edge.decisions.base import Decision
+from victor_edge.decisions.custom import DESCRIPTION, Declaration
 from victor_edge.files import InputError
 from victor_edge.files.checksums import sha256
 from victor_edge.files.examples import Example, example_files, read_examples, write_examples
@@ -21,7 +22,10 @@ from victor_edge.teachers.check import GOLD
 
 _FEW_MOMENTS = 50
 """With fewer, a held-out share could show nothing, so a retraining learns from them all."""
-_MOST_UNLABELLED = 20_000
+_LEAST_VALIDATION, _LEAST_PER_LABEL = 20, 16
+"""Declared decisions with fewer examples get no validation split, and so no tuning."""
+_MOST_ANCHORS = 1000
+"""Of each kind of moment, both of the user's unlabelled ones and of those replayed."""
 _NOTHING_TO_LEARN = """nothing to learn from, so nothing was trained: no label is left from a person or a teacher.
 What logs prove by themselves is too one-sided, and a retraining only replays dataset.train. To get labels:
   have a teacher label your logs:  make all LOGS=path TEACHER=anthropic:MODEL
@@ -46,30 +50,42 @@ class _Splits(NamedTuple):
 
 def build(
     recipe: DatasetRecipe,
-    decisions: Decisions,
+    declared: list[Declaration],
     seed: int,
     own: OwnFiles,
     out: Path,
     known: Collection[str] | None = None,
 ) -> Summary:
-    """Writes each split as NAME.jsonl. `known` names the decisions of the model that is retrained, if one is."""
+    """Writes each split as NAME.jsonl. `known` names the decisions of the model that is retrained, if one is.
+
+    In a retraining, the decisions that are newly declared have their train and validation splits in `new/`.
+    """
     splitter = Splitter(seed, recipe.task_sources)
-    new = [d for d in decisions if d.learned and d.name not in (known or ()) and d not in BUILT_IN]
+    decisions, declared = Decisions(declared), [d for d in declared if d.decision().name not in (known or ())]
+    new = [declaration.decision() for declaration in declared]
     if known is None:
-        splits, holdout_is_own = _split_for_new_model(recipe, decisions, splitter, own)
+        splits, holdout_is_own = _split_for_new_model(recipe, decisions, splitter, own, new)
     else:
         splits, holdout_is_own = _split_for_retraining(recipe, decisions, splitter, own, new)
 
     train = list(examples_of(splits["train"]))
     _require_every_field(example for example in train if example.decision.name not in (known or ()))
     untaught = _labels_without_examples(new, train)
-    for name, moments in splits.items():
-        write_examples(out / f"{name}.jsonl", examples_of(moments))
+    descriptions = [example for declaration in declared for example in _descriptions(declaration)]
+    if known is None:
+        write_examples(out / "train.jsonl", descriptions + train)
+    else:
+        write_examples(out / "train.jsonl", (example for example in train if example.decision.name in known))
+        if new:
+            write_examples(out / "new" / "train.jsonl", descriptions + [e for e in train if e.decision in new])
+            write_examples(out / "new" / "validation.jsonl", examples_of(splits["validation"]))
+    for name in splits.keys() - {"train"}:
+        write_examples(out / f"{name}.jsonl", examples_of(splits[name]))
     notes = {
         "holdout": "yours" if holdout_is_own else None,
         "teachers": teachers_of(train),
         "corrections": dict(Counter(example.decision.name for example in train if example.is_correction)),
-        "WARNING, labels without a training example": untaught,
+        "labels known only by their descriptions": len(untaught),
     }
     files = example_files([*own.labelled, *recipe.train, *own.extra])
     return {
@@ -79,7 +95,9 @@ def build(
     } | {key: note for key, note in notes.items() if note}
 
 
-def _split_for_new_model(recipe: DatasetRecipe, decisions: Decisions, splitter: Splitter, own: OwnFiles) -> _Splits:
+def _split_for_new_model(
+    recipe: DatasetRecipe, decisions: Decisions, splitter: Splitter, own: OwnFiles, new: list[Decision]
+) -> _Splits:
     gold = list(_read(own.holdout, decisions))
     pool: Moments = {}
     logged = splitter.add(pool, _without_gold(read_examples(own.labelled, decisions), gold))
@@ -93,13 +111,17 @@ def _split_for_new_model(recipe: DatasetRecipe, decisions: Decisions, splitter: 
     splitter.separate(pool, named)
     splitter.separate(pool, held)
     held = held or splitter.take(pool, recipe.holdout_share, "holdout", among=logged)
-    holdout = held or named or splitter.take(pool, recipe.holdout_share, "holdout")
+    only_declared = bool(new) and all(example.decision in new for example in examples_of(pool))
+    holdout = held or named
+    if not holdout and not (only_declared and len(pool) < _FEW_MOMENTS):
+        holdout = splitter.take(pool, recipe.holdout_share, "holdout")
     splitter.thin_one_sided(pool, logged)
-    validation = splitter.take(pool, recipe.validation_share, "validation")
+    is_few = only_declared and _too_few_to_tune(recipe, len(pool), new)
+    validation = {} if is_few else splitter.take(pool, recipe.validation_share, "validation")
     train = splitter.sample(pool, recipe.most_moments, first=logged | extra)
     splits = {"train": train, "validation": validation, "holdout": holdout}
     for name, moments in splits.items():
-        if not moments:
+        if not moments and not is_few:
             raise InputError(f"too few labelled examples, or too few groups, to fill the {name} split")
     return _Splits(splits, bool(held))
 
@@ -113,38 +135,64 @@ def _split_for_retraining(
     gold = [*_read(own.holdout, decisions), *(example for example in examples_of(named) if example.decision in new)]
     theirs = [*read_examples(own.labelled, decisions), *_read(own.extra, decisions)]
     theirs += [example for example in stock if example.decision in new or example.is_correction]
-    pool = splitter.gather(_without_gold(theirs, gold))
+    pool = _trusted(splitter.gather(_without_gold(theirs, gold)))
     holdout = splitter.gather(gold)
     splitter.separate(pool, named)
     splitter.separate(pool, holdout)
 
-    trusted = _trusted(pool).keys()
-    if not trusted and not new:
+    if not pool and not new:
         raise InputError(_NOTHING_TO_LEARN)
-    is_few = len(trusted) < _FEW_MOMENTS
+    is_few = len(pool) < _FEW_MOMENTS
     if not holdout and not (is_few and named):
-        holdout = splitter.take(pool, recipe.holdout_share, "holdout", among=trusted)
-    if not holdout and not named:
+        holdout = splitter.take(pool, recipe.holdout_share, "holdout")
+    if not holdout and not named and not new:
         raise InputError("too few labelled examples, or too few groups, to fill the holdout; name dataset.holdout")
-    validation = {} if is_few else splitter.take(pool, recipe.validation_share, "validation", among=trusted)
+    # The base keeps its calibration, so only new decisions need validation rows.
+    of_new = {key for key, (first, *_) in pool.items() if first.decision in new}
+    validation: Moments = {}
+    if not _too_few_to_tune(recipe, len(of_new), new):
+        validation = splitter.take({key: pool[key] for key in of_new}, recipe.validation_share, "validation")
+    pool = {key: examples for key, examples in pool.items() if key not in validation}
     if is_few:
         pool = {key: [_as_correction(example) for example in examples] for key, examples in pool.items()}
     splitter.thin_one_sided(pool, pool.keys())
 
-    kept_out = holdout | validation
-    replay = splitter.gather(e for e in stock if e.decision not in new and not e.is_correction)
-    replay = {key: examples for key, examples in replay.items() if key not in pool}
-    splitter.separate(replay, named | kept_out)
-    groups = {example.group for example in examples_of(kept_out)}
-    unlabelled = _unlabelled(read_examples(own.moments, decisions), {*pool, *named, *kept_out}, groups)
+    taken = pool | named | holdout
+    groups = {example.group for example in examples_of(holdout)}
+    groups |= {example.group for example in examples_of(named) if example.group != example.source}
+    changing = {example.decision.moment for example in examples_of(pool) if example.decision not in new}
+
+    def anchors(examples: Iterable[Example]) -> Moments:
+        wanted = (example for example in examples if example.decision.moment in changing)
+        return _sample_each_kind(splitter, _unlabelled(wanted, set(taken), groups), recipe.most_moments)
+
     splits = {
         "train": splitter.sample(pool, recipe.most_moments),
-        "validation": _trusted(validation),
+        "validation": validation,
         "holdout": _trusted(holdout),
-        "replay": splitter.sample(replay, recipe.most_moments),
-        "unlabelled": splitter.sample(unlabelled, recipe.most_moments or _MOST_UNLABELLED),
+        "replay": anchors(stock),
+        "unlabelled": anchors(read_examples(own.moments, decisions)),
     }
     return _Splits(splits, bool(splits["holdout"]))
+
+
+def _too_few_to_tune(recipe: DatasetRecipe, examples: int, declared: list[Decision]) -> bool:
+    labels = sum(len(decision.questions[0].labels) for decision in declared)
+    return examples * recipe.validation_share < _LEAST_VALIDATION or examples < _LEAST_PER_LABEL * labels
+
+
+def _descriptions(declaration: Declaration) -> Iterator[Example]:
+    decision = declaration.decision()
+    for label, text in declaration.label_texts().items():
+        yield Example(decision, decision.moment.parse(text), {decision.headline: label}, source=DESCRIPTION)
+
+
+def _sample_each_kind(splitter: Splitter, moments: Moments, most: int | None) -> Moments:
+    sample: Moments = {}
+    for kind in dict.fromkeys(first.decision.moment for first, *_ in moments.values()):
+        alike = {key: examples for key, examples in moments.items() if examples[0].decision.moment is kind}
+        sample |= splitter.sample(alike, min(most or _MOST_ANCHORS, _MOST_ANCHORS))
+    return sample
 
 
 def _read(paths: Iterable[Path], decisions: Decisions) -> Iterator[Example]:

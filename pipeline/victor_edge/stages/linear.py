@@ -12,54 +12,45 @@ from victor_edge.model.manifest import Manifest
 from victor_edge.stages.recipe import LinearRecipe
 from victor_edge.stages.runner import Summary
 from victor_edge.training.rows import Row, by_moment, read_rows
+from victor_edge.training.tfidf import feature_matrix
 
 _CORRECTION_WEIGHT = 20
 
 
 def fit(recipe: LinearRecipe, train: Path, shrunk: Path, out: Path) -> Summary:
     manifest = Manifest.read(shrunk)
-    earlier = dict(np.load(shrunk / "linear.npz"))
     arrays: dict[str, NDArray] = {}
     for moment, rows in by_moment(read_rows(train, manifest)).items():
-        start = Linear.of(moment.name, earlier) if f"{moment.name}.idf" in earlier else None
-        arrays |= _fit_moment(recipe, rows, manifest, start).arrays(moment.name)
+        arrays |= _fit_moment(recipe, rows, manifest).arrays(moment.name)
     np.savez(out / "linear.npz", allow_pickle=False, **arrays)
     return {"weights": sum(array.size for array in arrays.values())}
 
 
-def _fit_moment(recipe: LinearRecipe, rows: list[Row], manifest: Manifest, start: Linear | None) -> Linear:
-    """The penalty pulls toward `start`, so that a retrained tier keeps what the new data does not contradict."""
+def _fit_moment(recipe: LinearRecipe, rows: list[Row], manifest: Manifest) -> Linear:
     name = rows[0].moment.name
     counts = [count(row.passages) for row in rows]
     spread = np.bincount(np.concatenate([np.unique(found.buckets) for found in counts]), minlength=BUCKETS)
-    idf = start.idf if start else (1 + np.log((1 + len(rows)) / (1 + spread))).astype(np.float16)
-    values, buckets = np.concatenate([c.weighted(idf) for c in counts]), np.concatenate([c.buckets for c in counts])
-    ends = np.cumsum([0, *(len(found.buckets) for found in counts)])
-    features = sparse.csr_matrix((values, buckets, ends), shape=(len(rows), BUCKETS))
+    idf = (1 + np.log((1 + len(rows)) / (1 + spread))).astype(np.float16)
+    features = feature_matrix(counts, idf)
 
     targets = np.stack([row.vector(manifest) * (_CORRECTION_WEIGHT if row.corrected else 1) for row in rows])
-    weights = start.weights * start.scales if start else np.zeros((BUCKETS, targets.shape[1]), np.float32)
+    weights = np.zeros((BUCKETS, targets.shape[1]), np.float32)
     seen = np.flatnonzero(spread)
     questions = list(manifest.columns(name).values())
-    weights[seen] += _solve(recipe, features[:, seen], features @ weights, targets, questions, name)
+    weights[seen] = _solve(recipe, features[:, seen], targets, questions, name)
     scales = np.maximum(abs(weights).max(axis=0), 1e-6).astype(np.float32) / 127
     return Linear(idf, np.rint(weights / scales).astype(np.int8), scales)
 
 
 def _solve(
-    recipe: LinearRecipe,
-    features: sparse.csr_matrix,
-    base: NDArray,
-    targets: NDArray,
-    questions: list[slice],
-    name: str,
+    recipe: LinearRecipe, features: sparse.csr_matrix, targets: NDArray, questions: list[slice], name: str
 ) -> NDArray:
-    """The change of weights that minimizes the penalized cross-entropy."""
+    """The weights that minimize the penalized cross-entropy."""
     shape = features.shape[1], targets.shape[1]
 
     def objective(flat: NDArray) -> tuple[float, NDArray]:
-        change = flat.reshape(shape).astype(np.float32)
-        logits, errors, loss = base + features @ change, np.empty_like(targets), 0.0
+        weights = flat.reshape(shape).astype(np.float32)
+        logits, errors, loss = features @ weights, np.empty_like(targets), 0.0
         for columns in questions:
             log_chances, wanted = special.log_softmax(logits[:, columns], axis=1), targets[:, columns]
             errors[:, columns] = np.exp(log_chances) * wanted.sum(axis=1, keepdims=True) - wanted

@@ -13,7 +13,7 @@ from victor_edge.files import InputError
 from victor_edge.files.checksums import SUMS, sha256
 from victor_edge.runtime.embedded.location import SHIPPED
 from victor_edge.stages.evaluation import Evaluation
-from victor_edge.stages.provenance import read_manifest
+from victor_edge.stages.provenance import describe, read_manifest
 from victor_edge.stages.runner import Summary
 from victor_edge.stages.templates import render
 
@@ -21,22 +21,23 @@ CARD = "README.md"
 _SOURCE = Path(__file__).parents[1]
 
 
-def package(model: Path, evaluated: Path, out: Path) -> Summary:
+def package(model: Path, evaluated: Path | None, out: Path) -> Summary:
     """The report, the predictions and the sources' names are left out: a release may be published."""
     shutil.copyfile(model, out / SHIPPED.name)
-    evaluation = Evaluation.read(evaluated)
-    scores = evaluation.model_dump_json(indent=2, exclude={"sources": True, "own": {"sources"}})
-    (out / "evaluation.json").write_text(scores, encoding="utf-8")
+    evaluation = Evaluation.read(evaluated) if evaluated else None
+    if evaluation:
+        scores = evaluation.model_dump_json(indent=2, exclude={"sources": True, "own": {"sources"}})
+        (out / "evaluation.json").write_text(scores, encoding="utf-8")
     checksum = sha256(model)
     (out / CARD).write_text(_card(model, checksum, evaluation), encoding="utf-8")
     wheel = _build_wheel(out, checksum)
-    files = {file.name: sha256(file) for file in (out / CARD, out / "evaluation.json", wheel)}
+    files = {file.name: sha256(file) for file in (out / CARD, *out.glob("evaluation.json"), wheel)}
     files[SHIPPED.name] = checksum
     (out / SUMS).write_text("".join(f"{digest}  {name}\n" for name, digest in files.items()))
-    return {"model": evaluation.model, "files": list(files)}
+    return {"model": describe(model), "files": list(files)}
 
 
-def _card(model: Path, checksum: str, evaluation: Evaluation) -> str:
+def _card(model: Path, checksum: str, evaluation: Evaluation | None) -> str:
     manifest = read_manifest(model)
     if not manifest.provenance:
         raise InputError(f"{model}: the file does not record how it was made, so no card can be written")

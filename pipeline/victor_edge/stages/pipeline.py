@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -115,7 +116,7 @@ class Run:
         own = OwnFiles(
             extra=example_files(self.extra_data), holdout=example_files([*self.holdout, *recipe.distill.gold])
         )
-        known = served_decisions(base) if base else None
+        known = self._known if base else None
         if self.logs:
             own = own._replace(labelled=[self.distill() / _EXAMPLES], moments=[self.collect() / _EXAMPLES])
         elif recipe.logs:
@@ -125,7 +126,7 @@ class Run:
         dataset = recipe.dataset.model_copy(update={"train": train, "holdout": holdout})
 
         def work(out: Path) -> Summary:
-            return build(dataset, Decisions(recipe.decisions), recipe.seed, own, out, known)
+            return build(dataset, recipe.decisions, recipe.seed, own, out, known)
 
         files = [train, holdout, *own]
         options = dataset.model_dump(exclude={"train", "holdout"})
@@ -133,10 +134,9 @@ class Run:
         return self._stage("dataset", settings, [file for group in files for file in group], work)
 
     def shrink(self) -> Path:
-        recipe, train = self.recipe, self.dataset() / "train.jsonl"
-        earlier = model_file(recipe.shrink.base) or recipe.shrink.stage_folder
-        if earlier and earlier.resolve().is_relative_to(self.folder.resolve()):
-            raise InputError(f"this run would overwrite its own base, {earlier}; copy that file out of {self.folder}")
+        recipe, train = self._training, self._training_data() / "train.jsonl"
+        earlier = recipe.shrink.stage_folder
+        self._refuse_to_overwrite(earlier)
 
         def work(out: Path) -> Summary:
             from victor_edge.stages.shrink import shrink
@@ -147,7 +147,7 @@ class Run:
         return self._stage("shrink", settings, [train, earlier] if earlier else [train], work)
 
     def sft(self) -> Path:
-        recipe, dataset, start = self.recipe, self.dataset(), self.shrink()
+        recipe, dataset, start = self._training, self._training_data(), self.shrink()
         qat = recipe.quantize.is_int4
 
         def work(out: Path) -> Summary:
@@ -158,7 +158,7 @@ class Run:
         return self._stage("sft", [recipe.sft, recipe.seed, qat, recipe.dpo.left_out], [dataset, start], work)
 
     def dpo(self) -> Path:
-        recipe, dataset, start = self.recipe, self.dataset(), self.sft()
+        recipe, dataset, start = self._training, self._training_data(), self.sft()
         qat = recipe.quantize.is_int4
 
         def work(out: Path) -> Summary:
@@ -169,7 +169,7 @@ class Run:
         return self._stage("dpo", [recipe.dpo, recipe.seed, qat], [dataset, start], work)
 
     def linear(self) -> Path:
-        train, shrunk = self.dataset() / "train.jsonl", self.shrink()
+        train, shrunk = self._training_data() / "train.jsonl", self.shrink()
 
         def work(out: Path) -> Summary:
             from victor_edge.stages.linear import fit
@@ -179,7 +179,7 @@ class Run:
         return self._stage("linear", self.recipe.linear, [train, shrunk], work)
 
     def quantize(self) -> Path:
-        validation, tuned, linear = self.dataset() / "validation.jsonl", self.dpo(), self.linear()
+        validation, tuned, linear = self._training_data() / "validation.jsonl", self.dpo(), self.linear()
         provenance, credits = self._provenance(), self.recipe.package.credits
 
         def work(out: Path) -> Summary:
@@ -188,6 +188,24 @@ class Run:
             return quantize(self.recipe.quantize, provenance, credits, validation, tuned, linear, out / SHIPPED.name)
 
         return self._stage("quantize", [provenance, credits], [validation, tuned, linear], work)
+
+    def adapt(self) -> Path:
+        """A retraining's model: the base with the user's labels, joined by any decisions that are newly declared."""
+        recipe, base = self.recipe, self._base()
+        if not base:
+            raise InputError("there is no model to retrain; set shrink.base to a GGUF, or to `shipped`")
+        self._refuse_to_overwrite(base)
+        dataset, credits = self.dataset(), recipe.package.credits
+        joining = self.quantize() / SHIPPED.name if self.trains_layers else None
+        provenance = self._provenance(retrained=base)
+
+        def work(out: Path) -> Summary:
+            from victor_edge.stages.adapt import adapt
+
+            model = out / SHIPPED.name
+            return adapt(recipe.adapt, recipe.decisions, provenance, credits, dataset, base, joining, model)
+
+        return self._stage("adapt", [provenance, credits], [dataset, base, *filter(None, [joining])], work)
 
     def evaluate(self) -> Path:
         """Raises InputError below the recipe's thresholds, or if the model is worse than the one it is compared with.
@@ -200,11 +218,13 @@ class Run:
         against = self._against()
         model, thresholds = self._model(), self.recipe.evaluate.thresholds
         holdout, own = self._holdouts()
+        if not holdout:
+            raise InputError("there are no examples to evaluate on; name them in dataset.holdout, or with HOLDOUT=")
         if self.model and own and not against:
             # With no model to compare with, only the thresholds can judge the user's holdout.
             holdout, own = own, []
             thresholds = thresholds.model_copy(update={"sources": {}, "each_source": None, "source_mean": None})
-        curves = [] if self.model else [file for name in ("sft", "dpo") for file in (self.folder / name).glob(_CURVES)]
+        curves = [file for name in ("sft", "dpo") if name in self._done for file in (self.folder / name).glob(_CURVES)]
 
         def work(out: Path) -> Summary:
             return evaluate(model, against, holdout, out, own=own, thresholds=thresholds, curves=curves)
@@ -227,14 +247,48 @@ class Run:
         return folder
 
     def package(self) -> Path:
-        evaluated, model = self.evaluate(), self._model()
+        model, evaluated = self._model(), None
+        if self.model or self._holdouts()[0] or self.recipe.evaluate.thresholds.model_fields_set:
+            evaluated = self.evaluate()
+        else:
+            say("WARNING: this model is not evaluated, since no example is held out. Name some in dataset.holdout.")
 
         def work(out: Path) -> Summary:
             from victor_edge.stages.package import package
 
             return package(model, evaluated, out)
 
-        return self._stage("package", package_digest(), [model, evaluated], work)
+        return self._stage("package", package_digest(), [model, *filter(None, [evaluated])], work)
+
+    @property
+    def trains_layers(self) -> bool:
+        """A retraining does so only for newly declared decisions."""
+        return not self._base() or bool(self._training.decisions)
+
+    @cached_property
+    def _known(self) -> list[str]:
+        """The decisions that the base answers, in a retraining."""
+        base = self._base()
+        served = {decision.name: decision for decision in served_decisions(base)} if base else {}
+        for decision in (declaration.decision() for declaration in self.recipe.decisions):
+            theirs = served.get(decision.name, decision)
+            inputs = [list(found.moment.context.model_fields) for found in (theirs, decision)]
+            if theirs.questions != decision.questions or inputs[0] != inputs[1]:
+                raise InputError(f"the base has {decision.name} with other labels or inputs; start from one without it")
+        return list(served)
+
+    @property
+    def _training(self) -> Recipe:
+        return self.recipe.for_training(self._known)
+
+    def _training_data(self) -> Path:
+        if not self.trains_layers:
+            raise InputError("a retraining keeps its base's layers, and has the one stage `adapt` in their place")
+        return self.dataset() / "new" if self._base() else self.dataset()
+
+    def _refuse_to_overwrite(self, base: Path | None) -> None:
+        if base and base.resolve().is_relative_to(self.folder.resolve()):
+            raise InputError(f"this run would overwrite its own base, {base}; copy that file out of {self.folder}")
 
     def _holdouts(self) -> tuple[list[Path], list[Path]]:
         """The files that the thresholds apply to, and those that hold the user's own held-out examples."""
@@ -243,12 +297,14 @@ class Run:
             own = example_files(self.holdout)
         else:
             dataset = self.dataset()
-            named = named or [dataset / "holdout.jsonl"]
+            named = named or list(filter(has_content, [dataset / "holdout.jsonl"]))
             own = [dataset / "holdout.jsonl"] if "holdout" in read_stamp(dataset)["summary"] else []
         return named or own, own
 
     def _model(self) -> Path:
-        return _path_of(self.model) if self.model else self.quantize() / SHIPPED.name
+        if self.model:
+            return _path_of(self.model)
+        return (self.adapt() if self._base() else self.quantize()) / SHIPPED.name
 
     def _against(self) -> Path | None:
         if self.recipe.evaluate.against:
@@ -266,9 +322,10 @@ class Run:
         teacher = recipe.teacher or (None if self.logs or base else SHIPPED_NAME)
         return self.recipe.with_overrides("distill", student=student, teacher=teacher).distill
 
-    def _provenance(self) -> dict[str, Any]:
-        summaries = {name: read_stamp(self.folder / name)["summary"] for name in ("dataset", "shrink", "sft", "dpo")}
-        return record_making(self.recipe, summaries)
+    def _provenance(self, retrained: Path | None = None) -> dict[str, Any]:
+        stages = ("dataset", "shrink", "sft", "dpo") if self.trains_layers else ("dataset",)
+        summaries = {name: read_stamp(self.folder / name)["summary"] for name in stages}
+        return record_making(self._training, summaries, retrained)
 
     def _stage(self, name: str, settings: object, inputs: list[Path], work: Callable[[Path], Summary]) -> Path:
         if name not in self._done:

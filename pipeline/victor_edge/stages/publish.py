@@ -44,7 +44,7 @@ def pass_gate(release: Path, config: Path | None) -> str:
     The default gate is about the built-in decisions. A model that has none passed its own when it was packaged.
     """
     model = release / SHIPPED.name
-    if config or {decision.name for decision in BUILT_IN} & set(served_decisions(model)):
+    if config or set(BUILT_IN) & set(served_decisions(model)):
         if not config and not GATE.is_file():
             raise InputError(f"there is no {GATE} here to check the model by; name a recipe with --config")
         with TemporaryDirectory() as scratch:

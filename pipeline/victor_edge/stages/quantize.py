@@ -43,7 +43,8 @@ def quantize(
     logits = [_logits(tiers, row) for row in tqdm(rows, "calibrating", leave=False, disable=None)]
     _calibrate(recipe, manifest, logits)
     write_gguf(path, student, arrays, recipe.type)
-    _check_in_llama_cpp(path, logits[:: max(1, len(logits) // _CHECKED_ROWS)])
+    if logits:
+        _check_in_llama_cpp(path, logits[:: max(1, len(logits) // _CHECKED_ROWS)])
     return {"type": recipe.type, "megabytes": round(path.stat().st_size / 1e6, 1), "gates": manifest.gates}
 
 

@@ -1,6 +1,6 @@
 """A run's recipe: one section for each stage."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,6 +17,11 @@ from victor_edge.stages.distill import DistillRecipe
 from victor_edge.training.settings import TrainingRecipe
 
 SHIPPED_BASE = "shipped"
+_DECLARED_DEFAULTS: dict[str, dict[str, Any]] = {
+    "shrink": {"layers": 6, "vocabulary": 32_768},
+    "sft": {"epochs": 4, "learning_rate": 2e-4},
+    "dpo": {"epochs": 0},
+}
 _REVISIONS = {
     "HuggingFaceTB/SmolLM2-135M": "93efa2f097d58c2a74874c7e644dbc9b0cee75a2",
     "sentence-transformers/all-MiniLM-L6-v2": "1110a243fdf4706b3f48f1d95db1a4f5529b4d41",
@@ -45,7 +50,9 @@ class DatasetRecipe(Config):
 
 class ShrinkRecipe(Config):
     base: str = "HuggingFaceTB/SmolLM2-135M"
-    """A SmolLM or a BERT, by name or folder; or, taken whole, a stage's folder, one of our GGUFs or `shipped`."""
+    """A SmolLM or a BERT, by name or folder; a stage's folder, taken whole; or, to retrain, a GGUF or `shipped`."""
+    encoder: str = "sentence-transformers/all-MiniLM-L6-v2"
+    """What declared decisions start from, if `base` is not named or is a GGUF."""
     revision: str | None = None
     """The base's commit on the Hub. Those that our recipes use are pinned already."""
     layers: int = Field(default=4, ge=1)
@@ -120,6 +127,13 @@ class QuantizeRecipe(Config):
         return self.type == "Q4_0"
 
 
+class AdaptRecipe(Config):
+    correction_weight: float = Field(default=30, gt=0)
+    """How many labels a correction is worth."""
+    anchor_weight: float = Field(default=500, ge=0)
+    """How many labels the base's own answers are worth together. Higher changes less."""
+
+
 class Thresholds(Config):
     """`evaluate` fails unless each one that is set holds."""
 
@@ -174,6 +188,7 @@ class Recipe(Config):
     dpo: DpoRecipe = Field(default_factory=DpoRecipe)
     linear: LinearRecipe = Field(default_factory=LinearRecipe)
     quantize: QuantizeRecipe = Field(default_factory=QuantizeRecipe)
+    adapt: AdaptRecipe = Field(default_factory=AdaptRecipe)
     evaluate: EvaluateRecipe = Field(default_factory=EvaluateRecipe)
     package: PackageRecipe = Field(default_factory=PackageRecipe)
 
@@ -191,6 +206,16 @@ class Recipe(Config):
         for assignment in assignments:
             _assign(values, assignment)
         return cls.parse(values, f"{path} with --set" if assignments else path)
+
+    def for_training(self, known: Collection[str]) -> Self:
+        """What the stages from `shrink` to `quantize` follow. They leave out the decisions that a base GGUF knows."""
+        recipe = self.model_copy(update={"decisions": [d for d in self.decisions if d.decision().name not in known]})
+        if not recipe.decisions or ("base" in self.shrink.model_fields_set and not known):
+            return recipe
+        for section, defaults in _DECLARED_DEFAULTS.items():
+            given = getattr(self, section).model_dump(exclude_unset=True)
+            recipe = recipe.with_overrides(section, **defaults | given)
+        return recipe.with_overrides("shrink", base=self.shrink.encoder)
 
     def with_overrides(self, section: str, **changes: Any) -> Self:
         """With other values in one section. None leaves a value as it is."""

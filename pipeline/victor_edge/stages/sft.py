@@ -2,6 +2,7 @@
 
 import random
 from bisect import bisect_left
+from contextlib import nullcontext
 from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
@@ -12,7 +13,8 @@ from peft import LoraConfig, get_peft_model
 from transformers import TrainerCallback
 from trl import SFTConfig, SFTTrainer
 
-from victor_edge.decisions import Decisions
+from victor_edge.decisions import BUILT_IN, Decisions
+from victor_edge.decisions.base import Decision
 from victor_edge.files import InputError
 from victor_edge.model.encoding import CONTEXT_TOKENS, GAP
 from victor_edge.model.manifest import Manifest
@@ -22,7 +24,7 @@ from victor_edge.training import trainers
 from victor_edge.training.damping import DampingCallback
 from victor_edge.training.distributed import is_first_process
 from victor_edge.training.network import Network, pad
-from victor_edge.training.qat import QatCallback, dither
+from victor_edge.training.qat import QatCallback, rounded
 from victor_edge.training.rows import Row, read_rows, split_for_dpo
 from victor_edge.training.student import Student
 
@@ -43,10 +45,14 @@ def train_sft(recipe: SftRecipe, seed: int, qat: bool, left_out: int, dataset: P
     """`qat` says whether the layers will be stored at Q4_0, the one type whose rounding is worth training for."""
     student = Student.load(start)
     network = student.network
+    validation = trainers.sample(read_rows(dataset / "validation.jsonl", student.manifest), _CURVE_ROWS)
+    if not validation:
+        if is_first_process():
+            student.save(out)
+        return {"tokens": 0, "skipped": "too few examples to tune the layers on"}
     rows, _ = split_for_dpo(read_rows(dataset / "train.jsonl", student.manifest), left_out)
     rows = _sample_moments(rows, recipe, student.manifest, seed)
     features = _features(student, rows, recipe, seed)
-    validation = trainers.sample(read_rows(dataset / "validation.jsonl", student.manifest), _CURVE_ROWS)
     curve = sorted(_features(student, validation, recipe, seed), key=lambda row: len(row["input_ids"]))
     lengths = [len(row["input_ids"]) for row in features]
     order = _with_corrections_repeated(rows, features, recipe, seed)
@@ -55,8 +61,6 @@ def train_sft(recipe: SftRecipe, seed: int, qat: bool, left_out: int, dataset: P
     sample = pad([student.encode(row.passages) for row in trainers.sample(rows, _SAMPLED_ROWS)])
     _standardize_heads(network, sample)
     qat_share = recipe.quantized_share if qat and not recipe.lora_rank else 0
-    if qat_share == 1:
-        dither(network)
     callbacks: list[TrainerCallback] = [QatCallback(network, qat_share)]
     if recipe.lora_rank:
         lora = LoraConfig(r=recipe.lora_rank, lora_alpha=2 * recipe.lora_rank, target_modules="all-linear")
@@ -84,6 +88,8 @@ def train_sft(recipe: SftRecipe, seed: int, qat: bool, left_out: int, dataset: P
     if is_first_process():
         if recipe.lora_rank:
             network.backbone = network.backbone.merge_and_unload()
+        if all(decision not in BUILT_IN for decision in _served(student)):
+            student, summary["right on validation"] = _better_of(Student.load(start), student, validation, qat)
         student.save(out)
         trainers.forget_checkpoints(out)
     summary["tokens"] = sum(lengths[index] for index in order)
@@ -121,6 +127,23 @@ class _SftTrainer(trainers.NoTelemetry, SFTTrainer):
         ]
         self.optimizer = torch.optim.AdamW(groups, rate, (self.args.adam_beta1, self.args.adam_beta2), fused=True)
         return self.optimizer
+
+
+def _better_of(untuned: Student, tuned: Student, rows: list[Row], qat: bool) -> tuple[Student, str]:
+    """A declared decision works before any tuning, so tuning has to earn its place."""
+
+    def count_right(student: Student) -> int:
+        with rounded(student.network) if qat else nullcontext():
+            pairs = zip(rows, student.predict(rows), strict=True)
+        return sum(int(logits.argmax() == row.vector(student.manifest).argmax()) for row, logits in pairs)
+
+    before, after = count_right(untuned), count_right(tuned)
+    kept = "tuned" if after > before else "untuned"
+    return tuned if after > before else untuned, f"{before} of {len(rows)} untuned, {after} tuned; kept {kept}"
+
+
+def _served(student: Student) -> list[Decision]:
+    return list(filter(student.manifest.serves, Decisions(student.manifest.declared)))
 
 
 def _sample_moments(rows: list[Row], recipe: SftRecipe, manifest: Manifest, seed: int) -> list[Row]:
@@ -182,7 +205,7 @@ def _features(student: Student, rows: list[Row], recipe: SftRecipe, seed: int) -
 def _label_weights(student: Student) -> torch.Tensor:
     """A decision's headline counts most."""
     weights = torch.zeros(student.network.heads[-1].out_features)
-    for decision in filter(student.manifest.serves, Decisions(student.manifest.declared)):
+    for decision in _served(student):
         for question in decision.questions:
             weight = 1.0 if question.field == decision.headline else _SIDE_FIELD_WEIGHT
             labels = student.manifest.moments[decision.moment.name][question.name].tokens

@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -9,26 +10,28 @@ import torch
 
 from victor_edge.decisions import RENDERING, Decisions
 from victor_edge.decisions.base import Question
-from victor_edge.decisions.custom import Declaration
+from victor_edge.decisions.custom import DESCRIPTION, Declaration
 from victor_edge.files import InputError
-from victor_edge.model.linear import Linear
-from victor_edge.model.manifest import Arrays, Manifest, QuestionEntry
-from victor_edge.stages.recipe import ShrinkRecipe, model_file
+from victor_edge.model.manifest import Manifest, QuestionEntry
+from victor_edge.stages.recipe import ShrinkRecipe
 from victor_edge.stages.runner import Summary
-from victor_edge.training.gguf_file import read_gguf
+from victor_edge.training.prototypes import fit_prototypes
 from victor_edge.training.prune import prune
-from victor_edge.training.qat import q4_0
+from victor_edge.training.qat import q4_0, rounded
 from victor_edge.training.rows import Row, by_moment, read_rows
 from victor_edge.training.student import Student
 
 LabelCounts = dict[str, dict[Question, Counter[str]]]
 """By moment and question, how often each label is right."""
 
+_PROTOTYPE_ROWS = 2000
+_PROTOTYPE_BLEND = 0.5, 1.0
+"""Holds until there are enough examples to calibrate on."""
+
 
 def shrink(recipe: ShrinkRecipe, declared: list[Declaration], int4: bool, train: Path, out: Path) -> Summary:
     rows = read_rows(train, Manifest(markers={}, moments={}, declared=declared, rendering=RENDERING))
-    earlier = model_file(recipe.base)
-    student, arrays = read_gguf(earlier) if earlier else (_base(recipe, rows, int4), {})
+    student = _base(recipe, rows, int4)
     before = student.manifest
     student.manifest = Manifest(
         **before.model_dump(include={"markers", "rendering", "pooling", "exits", "credits"}),
@@ -38,11 +41,13 @@ def shrink(recipe: ShrinkRecipe, declared: list[Declaration], int4: bool, train:
     for decision in filter(before.serves, Decisions(before.declared)):
         if not student.manifest.serves(decision):
             raise InputError(f"the base model would forget {decision.name}; add its examples to dataset.train")
+    for moment in (declaration.decision().moment for declaration in declared if declaration not in before.declared):
+        with rounded(student.network) if int4 else nullcontext():
+            _start_from_prototypes(student, by_moment(rows)[moment])
     student.save(out)
-    np.savez(out / "linear.npz", allow_pickle=False, **_lasting_linear_tier(before, student.manifest, arrays))
     config = student.network.config
     return {
-        "base": Path(earlier or recipe.base).name,
+        "base": Path(recipe.base).name,
         "layers": config.num_hidden_layers,
         "vocabulary": config.vocab_size,
         "parameters": student.network.num_parameters(),
@@ -98,11 +103,13 @@ def _give_heads(student: Student, counts: LabelCounts) -> dict[str, dict[str, Qu
     return moments
 
 
-def _lasting_linear_tier(before: Manifest, after: Manifest, arrays: Arrays) -> Arrays:
-    """The earlier model's linear tier, for the moments whose columns still mean the same."""
-
-    def columns(manifest: Manifest, moment: str) -> list[tuple[str, list[str]]]:
-        return [(question, entry.labels) for question, entry in manifest.moments.get(moment, {}).items()]
-
-    same = [moment for moment in after.moments if columns(after, moment) == columns(before, moment)]
-    return {key: array for moment in same for key, array in Linear.of(moment, arrays).arrays(moment).items()}
+def _start_from_prototypes(student: Student, rows: list[Row]) -> None:
+    """With these heads a declared decision works before any training."""
+    descriptions = [row for row in rows if row.source == DESCRIPTION]
+    rows = descriptions + [row for row in rows if row.source != DESCRIPTION][:_PROTOTYPE_ROWS]
+    targets = np.stack([row.vector(student.manifest) for row in rows])
+    [entry] = student.manifest.moments[rows[0].moment.name].values()
+    entry.calibration.blend = _PROTOTYPE_BLEND
+    for head, states in zip(student.network.heads, student.pooled_states(rows), strict=True):
+        weight = fit_prototypes(states, targets, np.arange(len(rows)) < len(descriptions))
+        head.weight.data[entry.tokens], head.bias.data[entry.tokens] = torch.from_numpy(weight).to(head.weight), 0

@@ -34,12 +34,15 @@ class RowLogits(NamedTuple):
 
 
 def calibrate(manifest: Manifest, validation: list[RowLogits]) -> None:
-    """Fits each question's temperatures: of either tier alone, and of the linear tier blended with each head."""
-    default = Calibration()
+    """Fits each question's temperatures: of either tier alone, and of the linear tier blended with each head.
+
+    A question with no validation rows keeps those that it has.
+    """
     for moment, entries in manifest.moments.items():
         for question, columns in manifest.columns(moment).items():
             known = [found for found in validation if found.row.moment.name == moment and question in found.row.targets]
-            entries[question].calibration = Calibration(exits=dict.fromkeys(manifest.exits, default.blend))
+            default = entries[question].calibration
+            default.exits = dict.fromkeys(manifest.exits, default.blend)
             if not known:
                 continue
             targets = np.stack([found.row.vector(manifest)[columns] for found in known])

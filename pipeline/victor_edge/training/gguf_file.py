@@ -15,7 +15,7 @@ from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
 from victor_edge.files.atomic import replacing
 from victor_edge.model.encoding import START
 from victor_edge.model.gguf_reader import GGUF
-from victor_edge.model.manifest import FORMAT_VERSION, Arrays, Manifest, pack, unpack
+from victor_edge.model.manifest import FORMAT_VERSION, Arrays, head_keys, pack, unpack
 from victor_edge.training.network import SETTINGS, Network
 from victor_edge.training.student import Student
 from victor_edge.training.vocabulary import Vocabulary
@@ -104,11 +104,11 @@ def read_gguf(path: Path) -> tuple[Student, Arrays]:
         for entry in entries.values():
             entry.tokens = list(islice(rows, len(entry.labels)))
     network.new_heads(next(rows), manifest.exits)
-    for head, suffix in zip(network.heads, _head_suffixes(manifest), strict=True):
-        weight = np.concatenate([arrays[f"{moment}.head{suffix}"] for moment in manifest.moments])
-        bias = np.concatenate([arrays[f"{moment}.bias{suffix}"] for moment in manifest.moments])
+    for head, layer in zip(network.heads, [*manifest.exits, None], strict=True):
+        keys = zip(*(head_keys(moment, layer) for moment in manifest.moments), strict=True)
+        weight, bias = (np.concatenate([arrays[key] for key in part]) for part in keys)
         head.unfold(torch.tensor(weight), torch.tensor(bias))
-    manifest.format_version = FORMAT_VERSION
+    manifest.format_version, manifest.joined_bytes = FORMAT_VERSION, 0
     return Student(network, Vocabulary.of_gguf(file.metadata), manifest), arrays
 
 
@@ -131,13 +131,9 @@ def _swap_rotary_layout(name: str, data: NDArray, config: PreTrainedConfig, to_g
 def _heads(student: Student) -> dict[str, NDArray[np.float32]]:
     """Each head's rows by moment, so that the runtime computes no other logits."""
     arrays: dict[str, NDArray[np.float32]] = {}
-    for head, suffix in zip(student.network.heads, _head_suffixes(student.manifest), strict=True):
+    for head, layer in zip(student.network.heads, [*student.manifest.exits, None], strict=True):
         weight, bias = (tensor.cpu().numpy() for tensor in head.folded())
         for moment in student.manifest.moments:
             rows = student.manifest.label_tokens(moment)
-            arrays |= {f"{moment}.head{suffix}": weight[rows], f"{moment}.bias{suffix}": bias[rows]}
+            arrays |= zip(head_keys(moment, layer), (weight[rows], bias[rows]), strict=True)
     return arrays
-
-
-def _head_suffixes(manifest: Manifest) -> list[str]:
-    return [*(f"@{layer}" for layer in manifest.exits), ""]

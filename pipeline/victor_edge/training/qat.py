@@ -28,19 +28,6 @@ def _matrices(network: torch.nn.Module) -> list[torch.nn.Parameter]:
     return [layer.weight for layer in network.backbone.modules() if isinstance(layer, torch.nn.Linear)]
 
 
-@torch.no_grad()
-def dither(network: torch.nn.Module) -> None:
-    """Scatters weights that came from a GGUF over all that rounds to them.
-
-    From the very middle of its interval, no weight would be carried to another level by a short training.
-    """
-    for weight in _matrices(network):
-        if torch.equal(q4_0(weight), weight):
-            blocks, step = _blocks(weight)
-            sets_scale = blocks.abs() == blocks.abs().amax(1, keepdim=True)
-            blocks += torch.empty_like(blocks).uniform_(-0.49, 0.49) * step * ~sets_scale
-
-
 @contextmanager
 def rounded(network: torch.nn.Module) -> Iterator[None]:
     exact = {weight: weight.data for weight in _matrices(network)}

@@ -23,7 +23,8 @@ class Row:
     rejected: Labels = field(default_factory=dict)
     """The wrong labels that corrections name."""
     rationale: str = ""
-    corrected: bool = False
+    corrected: set[str] = field(default_factory=set)
+    """The questions whose labels a person has corrected."""
     source: str | None = None
 
     def label(self, question: str) -> str:
@@ -49,12 +50,12 @@ def read_rows(path: Path, manifest: Manifest) -> list[Row]:
             row.targets |= {question: {label: 1.0} for question, label in labels.items()}
             row.targets |= {question: dict(soft) for question, soft in (example.probabilities or {}).items()}
             wrong = example.decision.labels(example.rejected or {})
-            row.rejected |= {
-                question: label for question, label in wrong.items() if labels.get(question, label) != label
-            }
+            wrong = {question: label for question, label in wrong.items() if labels.get(question, label) != label}
+            row.rejected |= wrong
             row.rationale = row.rationale or squeeze(example.rationale or "")
             row.source = example.source
-            row.corrected |= example.is_correction
+            if example.is_correction:
+                row.corrected.update(wrong or labels)
         rows.append(row)
     return rows
 
@@ -64,7 +65,7 @@ def split_for_dpo(rows: list[Row], most: int) -> tuple[list[Row], list[Row]]:
 
     The dataset stage shuffled the rows and put corrections first, so the last are a fair sample.
     """
-    kept = max(len(rows) - min(most, len(rows) // 20), sum(row.corrected for row in rows))
+    kept = max(len(rows) - min(most, len(rows) // 20), sum(bool(row.corrected) for row in rows))
     return rows[:kept], rows[kept:]
 
 

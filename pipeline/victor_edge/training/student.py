@@ -64,18 +64,24 @@ class Student:
     def encode(self, passages: list[Passage]) -> list[int]:
         return encode(passages, self.tokenize, self.manifest.markers)
 
-    @torch.no_grad()
     def predict(self, rows: list[Row]) -> list[Floats]:
         """For each row, the final head's logits of its moment's labels."""
+        if not rows:
+            return []
+        weight, bias = (tensor.cpu().numpy() for tensor in self.network.heads[-1].folded())
+        logits = self.pooled_states(rows)[-1] @ weight.T + bias
+        return [found[self.manifest.label_tokens(row.moment.name)] for row, found in zip(rows, logits, strict=True)]
+
+    @torch.no_grad()
+    def pooled_states(self, rows: list[Row]) -> Floats:
+        """By head and row, the state that the head reads."""
         self.network.to(hardware.device()).eval()
         ids = [self.encode(row.passages) for row in rows]
         order = sorted(range(len(rows)), key=lambda index: len(ids[index]))
-        found = {}
+        states = np.empty((len(self.network.heads), len(rows), self.network.config.hidden_size), np.float32)
         for start in tqdm(range(0, len(rows), _PREDICTION_BATCH), "predicting", leave=False, disable=None):
             batch = order[start : start + _PREDICTION_BATCH]
             inputs = {name: x.to(self.network.device) for name, x in pad([ids[index] for index in batch]).items()}
             with hardware.autocast():
-                logits = self.network.read(**inputs).logits[-1].cpu().numpy()
-            for index, its_logits in zip(batch, logits, strict=True):
-                found[index] = np.take(its_logits, self.manifest.label_tokens(rows[index].moment.name))
-        return [found[index] for index in range(len(rows))]
+                states[:, batch] = self.network.read(**inputs).pooled.cpu().numpy()
+        return states

@@ -100,8 +100,9 @@ def _split_for_new_model(
 ) -> _Splits:
     gold = list(_read(own.holdout, decisions))
     pool: Moments = {}
-    logged = splitter.add(pool, _without_gold(read_examples(own.labelled, decisions), gold))
+    # The first label of a moment stands, and the user's own are to be trusted before a teacher's.
     extra = splitter.add(pool, _without_gold(_read(own.extra, decisions), gold))
+    logged = splitter.add(pool, _without_gold(read_examples(own.labelled, decisions), gold))
     splitter.add(pool, _without_gold(_read(recipe.train, decisions), gold))
     if len(pool) < recipe.least_moments:
         wanted = f"the recipe is made for {recipe.least_moments:,} moments or more (dataset.least_moments)"
@@ -133,7 +134,7 @@ def _split_for_retraining(
     stock = list(_read(recipe.train, decisions))
     named = splitter.gather(_read(recipe.holdout, decisions))
     gold = [*_read(own.holdout, decisions), *(example for example in examples_of(named) if example.decision in new)]
-    theirs = [*read_examples(own.labelled, decisions), *_read(own.extra, decisions)]
+    theirs = [*_read(own.extra, decisions), *read_examples(own.labelled, decisions)]
     theirs += [example for example in stock if example.decision in new or example.is_correction]
     pool = _trusted(splitter.gather(_without_gold(theirs, gold)))
     holdout = splitter.gather(gold)

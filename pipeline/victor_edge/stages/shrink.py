@@ -47,7 +47,7 @@ def shrink(recipe: ShrinkRecipe, declared: list[Declaration], int4: bool, train:
     student.save(out)
     config = student.network.config
     return {
-        "base": Path(recipe.base).name,
+        "base": config.cut_from,
         "layers": config.num_hidden_layers,
         "vocabulary": config.vocab_size,
         "parameters": student.network.num_parameters(),

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable
 from itertools import count
+from pathlib import Path
 
 import torch
 from tokenizers import Tokenizer
@@ -41,6 +42,7 @@ def prune(name: str, revision: str | None, layers: int, vocabulary_size: int, te
     is_decoder = config.model_type == "llama"
     config.update(SETTINGS | {"num_hidden_layers": layers, "vocab_size": len(words) + len(markers)})
     config.update({"max_position_embeddings": CONTEXT_TOKENS, "is_causal": is_decoder})
+    config.update({"cut_from": Path(name).name})
     network = Network(config)
     network.backbone.load_state_dict(base.state_dict(), strict=False)
     tokens = dict(zip(markers, count(len(words))))

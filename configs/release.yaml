@@ -5,6 +5,12 @@ shrink:
 sft:
   learning_rate: 1.5e-4
   quantized_share: 0.4
+  moments:
+    steps: {exit: 4, share: 0.6}
+  source_shares:
+    "": 0.3 # The plain written examples.
+    "written *: hard *": 1
+    "written *": 0.7
 linear:
   inverse_penalty: 2
 evaluate:

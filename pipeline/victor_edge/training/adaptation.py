@@ -66,7 +66,7 @@ def fit_change(
     anchor_weight: float,
 ) -> Change:
     """A row whose targets are all zero is an anchor. Together the anchors weigh as much as `anchor_weight` labels."""
-    labelled = targets.any(axis=1)
+    labelled = targets.sum(axis=1) > 0
     anchors = ~labelled & ~_are_alike(readings.features, corrected)
     weight = np.select([corrected, labelled, anchors], [correction_weight, 1, anchor_weight / max(1, anchors.sum())])
     sharpness = np.where(corrected, 1 / _CORRECTION_TEMPERATURE, 1).astype(np.float32)[:, None]
@@ -123,8 +123,8 @@ def fit_change(
     change = Change(np.zeros((BUCKETS, targets.shape[1]), np.float32), {})
     change.linear[buckets] = linear * linear_scale
     for layer, head in heads.items():
-        rows = (whitenings[layer] @ head).T
-        change.heads[layer] = rows, -rows @ readings.states[layer].mean(axis=0)
+        head_weights = (whitenings[layer] @ head).T
+        change.heads[layer] = head_weights, -head_weights @ readings.states[layer].mean(axis=0)
     return change
 
 

@@ -15,6 +15,7 @@ from torch.nn.utils.rnn import pad_sequence
 from tqdm import tqdm
 from transformers import BertModel, get_linear_schedule_with_warmup
 
+from victor_edge.decisions.catalog import Tool
 from victor_edge.files.config import Config
 from victor_edge.runtime.tools.catalog_files import LabelledCatalog
 from victor_edge.runtime.tools.index import TOKENS_WEIGHT
@@ -30,11 +31,11 @@ _TEXTS_PER_PASS = 24
 
 
 class TuneRecipe(Config):
-    epochs: int = Field(0, ge=0)
-    learning_rate: float = Field(1e-4, gt=0)
-    batch_size: int = Field(64, ge=2)
+    epochs: int = Field(default=0, ge=0)
+    learning_rate: float = Field(default=1e-4, gt=0)
+    batch_size: int = Field(default=64, ge=2)
     """Requests. Each is told apart from the tools of the others."""
-    anchor: float = Field(2.0, ge=0)
+    anchor: float = Field(default=2.0, ge=0)
     """How firmly each token's state is held to the base's. This keeps what the base knows, and mends rounding."""
 
 
@@ -86,7 +87,8 @@ def tune_encoder(
     backbone: BertModel, reader: Reader, train: Sequence[LabelledCatalog], recipe: TuneRecipe, int4: bool, seed: int
 ) -> None:
     """Tunes `backbone` in place. With `int4`, gradients are taken at the weights as Q4_0 will round them."""
-    tools, examples = [], []
+    tools: list[Tool] = []
+    examples = []
     for labelled in train:
         places = {tool.name: place for place, tool in enumerate(labelled.tools, len(tools))}
         tools += labelled.tools

@@ -27,8 +27,8 @@ from victor_edge.training.qat import QatCallback, rounded
 from victor_edge.training.rows import Row, read_rows, split_for_dpo
 from victor_edge.training.student import Student
 
-_CORRECTION_REPEATS = 8
-_ANCHORS = 40
+_CORRECTION_REPEATS = 12
+_ANCHORS = 80
 """For each correction, this many trained moments hold the other answers in place."""
 
 
@@ -96,8 +96,12 @@ def _choose_pairs(student: Student, corrections: list[Row], trained: list[Row], 
         return list(_pairs(student, unseen))
     moments = {row.moment for row in corrections}
     alike = [row for row in trained if row.moment in moments and not row.corrected]
-    anchors = trainers.sample(alike, _ANCHORS * len(corrections))
-    return corrected * _CORRECTION_REPEATS + list(_pairs(student, unseen + anchors))
+    # A label against itself has no margin to widen, so only the SFT term acts on an anchor.
+    anchors = [
+        pair._replace(rejected=pair.row.label(pair.question))
+        for pair in _pairs(student, trainers.sample(alike, _ANCHORS * len(corrections)))
+    ]
+    return corrected * _CORRECTION_REPEATS + list(_pairs(student, unseen)) + anchors
 
 
 def _pairs(student: Student, rows: list[Row]) -> Iterator[_Pair]:

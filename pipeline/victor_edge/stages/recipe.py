@@ -97,9 +97,9 @@ class SftRecipe(TrainingRecipe):
 
 
 class DpoRecipe(TrainingRecipe):
-    learning_rate: float = Field(default=5e-5, gt=0)
+    learning_rate: float = Field(default=1e-4, gt=0)
     batch_size: int = Field(default=16, ge=1)
-    beta: float = Field(default=0.5, gt=0)
+    beta: float = Field(default=0.1, gt=0)
     searched_moments: int = Field(default=2000, ge=0)
     """How many training moments, up to a twentieth, SFT leaves out for DPO to find the student's mistakes on."""
 

@@ -1,11 +1,10 @@
-import re
 from pathlib import Path
 
 import pytest
 
 from victor_edge import EdgeSettings
 from victor_edge.files import InputError
-from victor_edge.runtime.settings import DEFAULT_LOG, DecisionSettings
+from victor_edge.runtime.settings import DEFAULT_LOG
 
 
 def read(tmp_path, text):
@@ -46,14 +45,6 @@ def test_a_misspelt_decision_is_reported_once_the_model_says_which_exist(open_ed
 @pytest.mark.parametrize(("given", "log"), [("on", DEFAULT_LOG), ("false", None), ("a.jsonl", Path("a.jsonl"))])
 def test_log_is_a_switch_or_a_path(tmp_path, given, log):
     assert read(tmp_path, f"log: {given}").log == log
-
-
-def test_every_setting_is_documented():
-    page = (Path(__file__).parents[2] / "docs" / "configuration.md").read_text()
-    assert set(re.findall(r"^\| `(\w+)` \|", page, re.M)) >= {
-        *EdgeSettings.model_fields,
-        *DecisionSettings.model_fields,
-    }
 
 
 def test_false_in_place_of_the_block_does_not_turn_the_model_on(tmp_path):

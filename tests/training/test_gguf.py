@@ -14,8 +14,8 @@ from victor_edge.decisions.text import squeeze
 from victor_edge.model.encoding import CONTEXT_TOKENS, START, encode
 from victor_edge.model.manifest import Manifest
 from victor_edge.model.tiers import Tiers
-from victor_edge.runtime.embedded.location import SHIPPED
-from victor_edge.training.gguf_file import read_gguf, write_gguf
+from victor_edge.training import hardware
+from victor_edge.training.gguf_file import write_gguf
 from victor_edge.training.network import pad
 from victor_edge.training.prune import prune
 from victor_edge.training.qat import q4_0
@@ -120,19 +120,13 @@ def test_minilm_cut_to_all_its_layers_reads_a_text_as_before():
     torch.testing.assert_close(ours.hidden_states[-2], theirs.hidden_states[-2], atol=1e-3, rtol=0)
 
 
-def test_unquantized_logits_match_pytorch(student, rows, tmp_path):
+@pytest.mark.parametrize("engine", ["onnxruntime", "llama.cpp"])
+def test_unquantized_logits_match_pytorch(student, rows, engine, tmp_path, monkeypatch):
+    monkeypatch.setattr(hardware, "precision", lambda: torch.float32)
     write_gguf(tmp_path / "exact.gguf", student, {}, "F16")
     expected = np.concatenate(student.predict(rows[:40]))
-    np.testing.assert_allclose(
-        network_logits(Tiers(tmp_path / "exact.gguf", 1), rows[:40]), expected, atol=0.05
-    )  # PyTorch may use bfloat16.
-
-
-def test_a_gguf_read_back_into_pytorch_gives_the_same_logits(run, rows):
-    for path in (SHIPPED, run / "quantize/victor-edge.gguf"):
-        student, _ = read_gguf(path)
-        difference = network_logits(Tiers(path, 1, "llama.cpp"), rows[:40]) - np.concatenate(student.predict(rows[:40]))
-        assert abs(difference).mean() < 0.05  # llama.cpp also rounds the activations, to eight bits.
+    found = network_logits(Tiers(tmp_path / "exact.gguf", 1, engine), rows[:40])
+    np.testing.assert_allclose(found, expected, atol=0.05)
 
 
 def test_the_file_is_q4_0_with_tied_embeddings_and_loads_in_stock_llama_cpp(run):

@@ -163,11 +163,12 @@ def _as_dict(tool: Any) -> Any:
         return tool.model_dump(exclude_none=True)
     if not hasattr(tool, "name"):
         return tool
-    fields = {key: getattr(tool, key, None) for key in ("name", "description", "type", "defer_loading", *_SCHEMA_KEYS)}
-    for key in _SCHEMA_KEYS:
-        schema = fields[key]
-        if isinstance(schema, BaseModel):  # Google's SDK
-            fields[key] = schema.model_dump(mode="json", by_alias=True, exclude_none=True)
+    fields = {key: getattr(tool, key, None) for key in ("name", "description", "type", "defer_loading")}
+    # No further than the first that is set: the MCP SDK warns of a look at its old name.
+    schema = next(filter(None, (getattr(tool, key, None) for key in _SCHEMA_KEYS)), None)
+    if isinstance(schema, BaseModel):  # Google's SDK
+        schema = schema.model_dump(mode="json", by_alias=True, exclude_none=True)
+    fields["parameters"] = schema
     if members := getattr(tool, "tools", None):
         fields["tools"] = members
     # The OpenAI Agents SDK's hosted tools have a name and nothing else to read.

@@ -1,8 +1,7 @@
-"""Writing a student as a GGUF, and reading it back."""
+"""Writing a student as a GGUF."""
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import closing, contextmanager
-from itertools import count, islice
 from pathlib import Path
 from typing import Any
 
@@ -10,15 +9,12 @@ import gguf
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from transformers import AutoConfig, PreTrainedConfig, PreTrainedModel
+from transformers import PreTrainedConfig, PreTrainedModel
 
 from victor_edge.files.atomic import replacing
 from victor_edge.model.encoding import START
-from victor_edge.model.gguf_reader import GGUF
-from victor_edge.model.manifest import FORMAT_VERSION, Arrays, head_keys, pack, unpack
-from victor_edge.training.network import SETTINGS, Network
+from victor_edge.model.manifest import Arrays, head_keys, pack
 from victor_edge.training.student import Student
-from victor_edge.training.vocabulary import Vocabulary
 
 # GGUF's key for each setting of a network.
 _SHARED_KEYS = {
@@ -79,37 +75,12 @@ def writing(
             adders.get(type(value), file.add_array)(key, value)
         for name, tensor in _tensors(backbone).items():
             kind = gguf.GGMLQuantizationType["F32" if tensor.ndim == 1 or name.startswith(_UNROUNDED) else weights]
-            data = _swap_rotary_layout(name, tensor.detach().cpu().numpy(), config, to_gguf=True)
+            data = _swap_rotary_layout(name, tensor.detach().cpu().numpy(), config)
             file.add_tensor(name, gguf.quantize(data, kind), raw_dtype=kind)
         yield file
         file.write_header_to_file()
         file.write_kv_data_to_file()
         file.write_tensors_to_file()
-
-
-def read_gguf(path: Path) -> tuple[Student, Arrays]:
-    """The student with its weights as they were rounded, and the file's arrays."""
-    file = GGUF(path)
-    manifest, arrays = unpack(file.metadata, path)
-    kind = file.metadata["general.architecture"]
-    settings = {name: file.metadata[f"{kind}.{key}"] for key, name in _KEYS[kind].items()}
-    config = AutoConfig.for_model(kind, **settings, **SETTINGS, is_causal=manifest.pooling == "last")
-    network = Network(config)
-    tensors = _tensors(network.backbone)
-    for name, stored in file.read_tensors().items():
-        tensors[name].data.copy_(torch.tensor(_swap_rotary_layout(name, stored.dequantize(), config, to_gguf=False)))
-
-    rows = count()
-    for entries in manifest.moments.values():
-        for entry in entries.values():
-            entry.tokens = list(islice(rows, len(entry.labels)))
-    network.new_heads(next(rows), manifest.exits)
-    for head, layer in zip(network.heads, [*manifest.exits, None], strict=True):
-        keys = zip(*(head_keys(moment, layer) for moment in manifest.moments), strict=True)
-        weight, bias = (np.concatenate([arrays[key] for key in part]) for part in keys)
-        head.unfold(torch.tensor(weight), torch.tensor(bias))
-    manifest.format_version, manifest.joined_bytes = FORMAT_VERSION, 0
-    return Student(network, Vocabulary.of_gguf(file.metadata), manifest), arrays
 
 
 def _tensors(backbone: PreTrainedModel) -> dict[str, torch.nn.Parameter]:
@@ -120,12 +91,12 @@ def _tensors(backbone: PreTrainedModel) -> dict[str, torch.nn.Parameter]:
     return {str(names.get_name(name, (".weight", ".bias"))): tensor for name, tensor in backbone.named_parameters()}
 
 
-def _swap_rotary_layout(name: str, data: NDArray, config: PreTrainedConfig, to_gguf: bool) -> NDArray:
+def _swap_rotary_layout(name: str, data: NDArray, config: PreTrainedConfig) -> NDArray:
     """Rotary pairs are neighbours in llama.cpp, and half a head apart in transformers."""
     if config.model_type != "llama" or not name.endswith(("attn_q.weight", "attn_k.weight")):
         return data
     half = config.head_dim // 2
-    return data.reshape(-1, *((2, half) if to_gguf else (half, 2)), data.shape[1]).swapaxes(1, 2).reshape(data.shape)
+    return data.reshape(-1, 2, half, data.shape[1]).swapaxes(1, 2).reshape(data.shape)
 
 
 def _heads(student: Student) -> dict[str, NDArray[np.float32]]:

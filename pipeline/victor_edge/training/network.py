@@ -56,18 +56,13 @@ class Head(nn.Linear):
         return weight, self.bias - weight @ self.center
 
     @torch.no_grad()
-    def unfold(self, weight: torch.Tensor, bias: torch.Tensor) -> None:
-        """The inverse of `folded`."""
-        self.weight.copy_(weight * self.spread)
-        self.bias.copy_(bias + weight @ self.center)
-
-    @torch.no_grad()
     def standardize_on(self, states: torch.Tensor) -> None:
         """Takes the center and spread of a sample, and changes no logit."""
         weight, bias = self.folded()
         self.center = states.mean(0)
         self.spread = (states - self.center).square().mean().sqrt().clamp(min=1e-3)
-        self.unfold(weight, bias)
+        self.weight.copy_(weight * self.spread)
+        self.bias.copy_(bias + weight @ self.center)
 
 
 class NetworkOutput(NamedTuple):

@@ -29,19 +29,6 @@ class Vocabulary(BaseModel):
         tokens[pieces.index(UNKNOWN["bert"])] = UNKNOWN["bert"]
         return cls(model="bert", tokens=tokens)
 
-    @classmethod
-    def of_gguf(cls, metadata: Mapping[str, Any]) -> Self:
-        """Leaves out the control tokens, which follow those of text."""
-        fields = {name: metadata[_PREFIX + name] for name in cls.model_fields if _PREFIX + name in metadata}
-        size = sum(kind != TokenType.CONTROL for kind in metadata[_PREFIX + "token_type"])
-        return cls(
-            model=fields["model"],
-            tokens=fields["tokens"][:size],
-            merges=fields.get("merges", []),
-            scores=list(fields.get("scores", [])[:size]),
-            precompiled_charsmap=bytes(fields.get("precompiled_charsmap", b"")),
-        )
-
     def metadata(self, control: Mapping[int, str]) -> dict[str, Any]:
         """The GGUF's keys. No text can spell a `control` token; those beyond the vocabulary are added to it."""
         spelt = dict(enumerate(self.tokens)) | dict(control)

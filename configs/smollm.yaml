@@ -13,13 +13,14 @@ sft:
   quantized_share: 0.2
   rationale_share: 0.15
   moments:
-    steps: {share: 0.3}
-    reply: {share: 0.6}
+    steps: {share: 0.2}
+    reply: {share: 0.5}
   source_shares:
-    written *: 0.15
+    "": 0.1 # The plain written examples.
+    "written *": 0.08
 dpo:
   epochs: 1
-  searched_moments: 600
+  searched_moments: 400
 linear:
   inverse_penalty: 2
 evaluate:

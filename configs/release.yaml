@@ -3,13 +3,14 @@ extends: first-epoch.yaml
 shrink:
   base: runs/first-epoch/sft
 sft:
-  learning_rate: 1.5e-4
+  learning_rate: 2.0e-4
   quantized_share: 0.4
   moments:
-    steps: {exit: 4, share: 0.6}
+    steps: {share: 0.3} # At full depth: four layers cannot tell a live job from one that has ended.
   source_shares:
     "": 0.3 # The plain written examples.
     "written *: hard *": 1
+    "written steps: *": 1
     "written *": 0.7
 linear:
   inverse_penalty: 2

@@ -14,6 +14,8 @@ sft:
   learning_rate: 6.0e-4
 dpo:
   searched_moments: 600
+  learning_rate: 2.0e-5 # The default suits corrections, and is too high for the student's own mistakes.
+  beta: 0.5
 linear:
   iterations: 40
 evaluate:

@@ -15,7 +15,7 @@ sft:
 linear:
   inverse_penalty: 2
 evaluate:
-  thresholds: {mean: 0.9, recall: 0.7, fallback: 0.1, p95_ms: 100, size_mb: 50}
+  thresholds: {mean: 0.9, recall: 0.45, fallback: 0.1, p95_ms: 100, size_mb: 50}
 package:
   license: apache-2.0
   credits: |

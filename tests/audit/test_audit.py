@@ -5,7 +5,6 @@ from html.parser import HTMLParser
 import pytest
 from click.testing import CliRunner
 
-from guard.told import NEXT_MODEL
 from logs.chat import fails, runs, says, user
 from victor_edge import EdgeSettings, Guard
 from victor_edge.audit.page import page
@@ -68,7 +67,6 @@ def test_a_loop_goes_on_across_continue(root):
     assert [finding.kind for finding in run.findings].count("loop") == 1
 
 
-@NEXT_MODEL
 def test_a_batch_is_no_waste_when_redacted(log):
     invitations = [runs(f"{name}@example.com", "Sent.", tool="invite") for name in ("al", "bo", "cy", "di", "ed")]
     report = audit(log(user("Invite the team") + [message for sent in invitations for message in sent] + says("Done.")))

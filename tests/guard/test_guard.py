@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from guard.told import DONE, EARLY, NEXT_MODEL, Told, looping, pushy
+from guard.told import DONE, EARLY, Told, looping, pushy
 from logs.chat import fails, runs, says, user
 from victor_edge import EdgeModelProvider, EdgeSettings, Guard
 from victor_edge.guard import join_replies
@@ -181,7 +181,6 @@ def test_the_shipped_model_stops_a_repeated_failure(shipped):
     assert list(play(shipped, [MISSING] * 20).values()) == ["warn", "warn", "stop"]
 
 
-@NEXT_MODEL
 @pytest.mark.parametrize(
     "rounds",
     [
@@ -196,13 +195,11 @@ def test_the_shipped_model_leaves_waits_pages_and_batches_alone(shipped, rounds)
     assert play(shipped, rounds) == {}
 
 
-@NEXT_MODEL
 def test_the_shipped_model_stops_duplicate_writes(shipped):
     writes = [runs("Login fails", f"Created issue #{400 + n}", tool="create_issue") for n in range(30)]
     assert "stop" in play(shipped, writes).values()
 
 
-@NEXT_MODEL
 @pytest.mark.parametrize(
     ("request_text", "reply", "action"),
     [

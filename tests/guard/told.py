@@ -2,11 +2,7 @@
 
 from dataclasses import replace
 
-import pytest
-
 from victor_edge import EdgeModelProvider, EdgeSettings
-
-NEXT_MODEL = pytest.mark.xfail(strict=False, reason="needs the next model")
 
 DONE = "Done. I fixed the bug in the parser, and all 12 tests now pass."
 EARLY = "I found the cause in the parser. Now let me fix it:"

@@ -20,7 +20,7 @@ from langgraph.checkpoint.memory import InMemorySaver
 from langgraph.types import Command, interrupt
 from pydantic import BaseModel
 
-from guard.told import DONE, EARLY, NEXT_MODEL, Told, looping, pushy
+from guard.told import DONE, EARLY, Told, looping, pushy
 from victor_edge import EdgeModelProvider, EdgeSettings
 from victor_edge.budget import BudgetSettings, Outcome, read_outcomes, write_outcomes
 from victor_edge.decision_log.records import log_examples, read_records
@@ -217,7 +217,6 @@ def test_polling_goes_on_until_the_hard_cap(start):
     assert (added(result), len(calls)) == (["loop", "stop"], 7)
 
 
-@NEXT_MODEL
 def test_an_early_stop_is_nudged_and_a_finished_one_is_not(start):
     result = start([EARLY, call("edit_file"), DONE], catalog("edit_file")).run()
     assert (added(result), result["messages"][-1].text) == (["nudge"], DONE)
@@ -442,7 +441,6 @@ def test_the_example(capsys, monkeypatch):
     assert "tool: It is 14 C and raining in Oslo." in capsys.readouterr().out
 
 
-@NEXT_MODEL
 def test_a_brief_answer_is_not_nudged(start):
     agent = start(["It is 12 degrees and raining in Oslo."], catalog(), filter_tools=False)
     assert added(agent.run("Weather in Oslo?")) == []

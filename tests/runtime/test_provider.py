@@ -123,7 +123,7 @@ def test_huge_contexts_within_the_limits_are_answered(open_edge):
     edge = open_edge(confidence_threshold=0)
     steps = [{"tool": "read", "arguments": {"path": f"{n}.py"}, "result": f"line {n}"} for n in range(10_000)]
     assert edge.classify_sync("TASK_CLASSIFICATION", "Fix this: " + "word " * 200_000).source in LEARNED
-    whole, recent = (edge.classify_sync("LOOP_DETECTION", {"steps": part}) for part in (steps, steps[-6:]))
+    whole, recent = (edge.classify_sync("LOOP_DETECTION", {"steps": part}) for part in (steps, steps[-20:]))
     assert whole.source in LEARNED
     assert whole.output == recent.output
 

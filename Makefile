@@ -50,6 +50,7 @@ Develop
   make test-hosts  Those on a real Victor and Ollama               VICTOR_PYTHON VICTOR_VENV
   make soak        Those that run for minutes
   make bench       The benchmarks                                  BENCH="arguments of eval/bench.py"
+  make notebooks   Runs the notebooks, and saves their outputs
   make lock        Writes the versions in .venv to requirements.lock
 endef
 
@@ -93,7 +94,8 @@ OPTIONS = $(strip $(call option,--config,$(CONFIG)) $(call option,--out,$(RUN)) 
 GATE := $(if $(call given,CONFIG),$(CONFIG),eval/thresholds.yaml)
 GATED = $(strip $(call option,--model,$(MODEL)) $(call option,--against,$(AGAINST)) $(JUDGING))
 
-.PHONY: all help collect distill $(STAGES) retriever gate release publish ship install lint test test-hosts soak bench lock
+.PHONY: all help collect distill $(STAGES) retriever gate release publish ship
+.PHONY: install lint test test-hosts soak bench notebooks lock
 
 all evaluate package: $(INSTALLED)
 	$(EDGE) $@ $(OPTIONS) $(call option,--against,$(AGAINST))
@@ -169,3 +171,6 @@ bench: $(INSTALLED)
 
 soak: $(INSTALLED)
 	$(BIN)/pytest -m soak
+
+notebooks: $(INSTALLED)
+	PATH="$(abspath $(BIN)):$$PATH" jupyter-execute --inplace --timeout 600 notebooks/*.ipynb

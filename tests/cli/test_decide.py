@@ -2,6 +2,8 @@ import json
 import signal
 import subprocess
 import sys
+from functools import partial
+from subprocess import PIPE
 
 import pytest
 from click.testing import CliRunner
@@ -46,7 +48,7 @@ def test_a_file_saved_by_windows_and_read_ahead_gives_the_answers_of_a_pipe(tmp_
 
 def test_a_pipe_gets_each_answer_before_it_sends_the_next_line():
     command = [sys.executable, "-m", "victor_edge", "decide", "-"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True) as process:
         process.stdin.write(jsonl(DENIED))
         process.stdin.flush()
         assert list(json.loads(process.stdout.readline())) == KEYS
@@ -55,7 +57,9 @@ def test_a_pipe_gets_each_answer_before_it_sends_the_next_line():
 
 def test_an_interrupt_ends_a_waiting_pipe_cleanly():
     command = [sys.executable, "-m", "victor_edge", "decide", "-"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as process:
+    # A shell's background job ignores interrupts, and so would its children.
+    heed = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    with subprocess.Popen(command, stdin=PIPE, stdout=PIPE, text=True, preexec_fn=heed) as process:
         process.stdin.write(jsonl(DENIED))
         process.stdin.flush()
         process.stdout.readline()

@@ -74,6 +74,11 @@ def test_a_pass_stops_at_the_first_exit_that_is_sure_enough(open_model, gates, l
     assert (result.output.task_type, result.source, result.error, reached) == (label, "model", None, exits)
 
 
+def test_a_gate_that_weighs_length_settles_a_long_text_and_reads_on_in_a_short_one(open_model):
+    edge = open_model({"exit_gates": {"accurate": {1: {TASK: 0.7}}}, "gates_weigh_length": True})
+    assert [edge.classify_sync(TASK, text).output.task_type for text in (TEXT * 20, TEXT)] == [FIRST_EXIT, LAST]
+
+
 def test_an_answer_does_not_depend_on_what_is_asked_beside_it(open_model):
     edge = open_model({"exit_gates": {"accurate": {1: {TASK: 0.5}}}}, cache_ttl=0)
     reached = watch_exits(edge)

@@ -59,6 +59,8 @@ class Manifest(BaseModel):
     """By effort and decision: the confidence from which the linear tier answers alone."""
     exit_gates: dict[str, dict[int, dict[str, float]]] = Field(default_factory=dict)
     """By effort, layer and decision: the confidence from which the network stops at that exit."""
+    gates_weigh_length: bool = False
+    """Whether gates are for confidences that are weighed by the text's length. Those of format 1 are not."""
     provenance: dict[str, Any] = Field(default_factory=dict)
     """The recipe, the data's hashes and the libraries that made the model, for its card."""
     credits: list[str] = Field(default_factory=list)

@@ -13,7 +13,8 @@ from victor_edge.model.tiers import Tiers
 from victor_edge.runtime.embedded.worker import default_threads
 from victor_edge.stages.recipe import QuantizeRecipe
 from victor_edge.stages.runner import Summary
-from victor_edge.training.calibration import RowLogits, calibrate, fit_gates, fit_member_thresholds
+from victor_edge.training.calibration import RowLogits, calibrate, fit_member_thresholds
+from victor_edge.training.gates import fit_gates, stages_of
 from victor_edge.training.gguf_file import write_gguf
 from victor_edge.training.rows import Row, read_rows
 from victor_edge.training.student import Student
@@ -41,11 +42,11 @@ def quantize(
     tiers = Tiers(path, default_threads())
     rows = [row for row in read_rows(validation, manifest) if row.moment.name in manifest.moments]
     logits = [_logits(tiers, row) for row in tqdm(rows, "calibrating", leave=False, disable=None)]
-    _calibrate(recipe, manifest, logits)
+    _calibrate(recipe, manifest, student.network.config.num_hidden_layers, logits)
     write_gguf(path, student, arrays, recipe.type)
     if logits:
         _check_in_llama_cpp(path, logits[:: max(1, len(logits) // _CHECKED_ROWS)])
-    return {"type": recipe.type, "megabytes": round(path.stat().st_size / 1e6, 1), "gates": manifest.gates}
+    return {"type": recipe.type, "megabytes": round(path.stat().st_size / 1e6, 1)}
 
 
 def _logits(tiers: Tiers, row: Row) -> RowLogits:
@@ -62,15 +63,16 @@ def _check_in_llama_cpp(path: Path, sample: list[RowLogits]) -> None:
         raise InputError("llama.cpp and ONNX Runtime give different answers from the new GGUF; did training diverge?")
 
 
-def _calibrate(recipe: QuantizeRecipe, manifest: Manifest, logits: list[RowLogits]) -> None:
+def _calibrate(recipe: QuantizeRecipe, manifest: Manifest, depth: int, logits: list[RowLogits]) -> None:
     calibrate(manifest, logits)
     served = [decision for decision in Decisions(manifest.declared) if manifest.serves(decision)]
     for decision in served:
         fit_member_thresholds(manifest, decision, logits, recipe.member_recall)
+    stages, manifest.gates_weigh_length = stages_of(manifest, depth, served, logits), True
     for effort, loss in {"accurate": recipe.accurate_loss, "fast": recipe.fast_loss}.items():
         by_layer: dict[int, dict[str, float]] = {layer: {} for layer in [0, *manifest.exits]}
-        for decision in served:
-            for layer, gate in fit_gates(manifest, decision, logits, loss).items():
-                by_layer[layer][decision.name] = gate
+        for name, gates in fit_gates(stages, loss).items():
+            for layer, gate in gates.items():
+                by_layer[layer][name] = gate
         manifest.gates[effort] = by_layer.pop(0)
         manifest.exit_gates[effort] = by_layer

@@ -117,7 +117,7 @@ class LinearRecipe(Config):
 class QuantizeRecipe(Config):
     type: Literal["Q4_0", "Q8_0", "F16"] = "Q4_0"
     accurate_loss: float = Field(default=0.001, ge=0, le=1)
-    """The accuracy that `effort: accurate` may lose by letting the linear tier answer."""
+    """The accuracy that `effort: accurate` may lose by letting the linear tier or an early exit answer."""
     fast_loss: float = Field(default=0.008, ge=0, le=1)
     member_recall: float = Field(default=0.75, ge=0, le=1)
     """The share of each prompt section's uses that should be found, even at some cost in precision."""

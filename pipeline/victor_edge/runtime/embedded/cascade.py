@@ -12,6 +12,7 @@ from victor_edge.decisions.result import Source
 from victor_edge.decisions.text import Passage
 from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.model import ModelUnavailable
+from victor_edge.model.gating import reading_length, weighed
 from victor_edge.model.linear import Floats
 from victor_edge.model.probabilities import predict_proba
 from victor_edge.model.tiers import Tiers
@@ -33,7 +34,8 @@ class _Stage(NamedTuple):
 class _Progress:
     """How far one call has come. A late caller reads it while the network's thread may still be adding to it."""
 
-    def __init__(self, decisions: Sequence[Decision]) -> None:
+    def __init__(self, decisions: Sequence[Decision], length: int) -> None:
+        self.length = length
         self.unsettled = list(decisions)
         self.settled: dict[Decision, Prediction] = {}
         self.stage: _Stage | None = None
@@ -65,7 +67,7 @@ class EmbeddedModel:
         moment = decisions[0].moment
         tiers = by_moment[moment.name]
         passages = tiers.manifest.passages(moment, context)
-        progress = _Progress(decisions)
+        progress = _Progress(decisions, reading_length(passages))
         linear = None if self._effort == "network" else tiers.linear(moment.name, passages)
         if linear is not None:
             self._settle(progress, _Stage(linear), tiers.manifest.gates.get(self._effort, {}))
@@ -105,8 +107,12 @@ class EmbeddedModel:
         """Settles each decision whose confidence reaches its own gate, whatever was asked beside it."""
         for decision in progress.unsettled:
             if decision.name in gates:
-                probabilities = predict_proba(self._manifests[decision.moment.name], decision, *stage)
-                if decision.confidence(probabilities) >= gates[decision.name]:
+                manifest = self._manifests[decision.moment.name]
+                probabilities = predict_proba(manifest, decision, *stage)
+                confidence = decision.confidence(probabilities)
+                if manifest.gates_weigh_length:
+                    confidence = weighed(confidence, progress.length)
+                if confidence >= gates[decision.name]:
                     progress.settled[decision] = self._prediction(decision, probabilities, stage)
         progress.unsettled = [decision for decision in progress.unsettled if decision not in progress.settled]
         progress.stage = stage

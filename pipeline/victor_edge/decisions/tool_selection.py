@@ -36,10 +36,6 @@ class ToolRequest(Context):
     """Makes the request a search: just so many of the best matches, whatever is pinned, recent or usually needed."""
 
     @property
-    def named_tools(self) -> list[str]:
-        return named_in(self.user_message, (tool.name for tool in self.available_tools))
-
-    @property
     def text(self) -> str:
         """The message. One that says little, such as "yes, do it", follows the end of the reply that it answers."""
         message = ends(self.user_message.strip(), 700, 300)
@@ -84,7 +80,7 @@ def _rank_by_words(request: ToolRequest) -> Output:
         found = [name for name, text in texts.items() if stem in text]
         for name in found:
             score[name] += math.log(1 + len(texts) / len(found))
-    score.update(dict.fromkeys(request.named_tools, math.inf))
+    score.update(dict.fromkeys(named_in(request.user_message, texts), math.inf))
     return {"tools": sorted(score, key=score.__getitem__, reverse=True)}
 
 

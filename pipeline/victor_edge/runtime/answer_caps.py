@@ -2,7 +2,7 @@
 
 from victor_edge.decisions.base import Answer, Context
 from victor_edge.decisions.request import PromptFocus
-from victor_edge.decisions.tool_selection import ToolChoice, ToolRequest
+from victor_edge.decisions.tool_selection import ToolChoice, ToolRequest, named_in
 from victor_edge.runtime.settings import EdgeSettings
 
 
@@ -15,10 +15,12 @@ def within_limits(answer: Answer, context: Context, settings: EdgeSettings) -> A
 
 
 def capped(ranking: list[str], request: ToolRequest, settings: EdgeSettings) -> list[str]:
-    """The best `max_tools` of a ranking, with the pinned, recent and named tools that it holds."""
+    """The best `max_tools` of a ranking, with the pinned, recent and named tools that it holds. Named ones lead."""
+    named = named_in(request.user_message, ranking)
+    ranking = list(dict.fromkeys(named + ranking))
     if request.top_k:
         return ranking[: request.top_k]
-    exempt = {*settings.pinned_tools, *request.recent_tools, *request.named_tools}
+    exempt = {*settings.pinned_tools, *request.recent_tools, *named}
     kept = exempt.union([name for name in ranking if name not in exempt][: settings.of("TOOL_SELECTION").max_tools])
     return [name for name in ranking if name in kept]
 

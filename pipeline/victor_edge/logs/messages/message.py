@@ -69,7 +69,7 @@ def is_system(given: Any) -> bool:
 
 
 def _unwrapped(given: Any) -> Record:
-    if isinstance(given, dict) and "content" in given:
+    if isinstance(given, dict) and ("content" in given or "role" in given):
         return given
     if isinstance(given, str):
         return {"role": "user", "content": given}

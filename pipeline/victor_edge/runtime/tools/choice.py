@@ -69,9 +69,7 @@ def _with_past_runs(
 
 def _split(index: Index, merit: Floats, request: ToolRequest, settings: EdgeSettings) -> tuple[list[str], list[str]]:
     """The tools within the cap, named ones first; and the next best, which are none where the cap is a hard one."""
-    named = set(request.named_tools)
     ranking = [index.names[place] for place in np.argsort(-merit, kind="stable").tolist()]
-    ranking.sort(key=lambda name: name not in named)
     tools = capped(ranking, request, settings)
     if request.top_k or has_own_cap(settings):
         return tools, []

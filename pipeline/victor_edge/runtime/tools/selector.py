@@ -6,6 +6,7 @@ import time
 from collections import Counter
 from concurrent.futures import Future
 from functools import partial
+from operator import is_
 from pathlib import Path
 from typing import NamedTuple
 
@@ -26,8 +27,8 @@ _MOST_CATALOGS = 32
 _TOOLS_PER_FILE = 200
 """A process that ends while it indexes leaves its finished batches to the next."""
 
-_ToolKey = tuple[str, str, tuple[str, ...]]
-_CatalogKey = tuple[int, tuple[_ToolKey, ...]]
+_CatalogKey = tuple[int, int]
+"""A process, and the hash of a catalog."""
 
 
 class _Loaded(NamedTuple):
@@ -44,6 +45,7 @@ class ToolSelector:
         self._indexer, self._choosers = Worker(), Worker(parallel_passes())
         self._loaded: _Loaded | None = None
         self._indexes: dict[_CatalogKey, Future[tuple[Retriever, Index]]] = {}
+        self._last_catalog: tuple[list[Tool], int] = [], 0
 
     def rank(self, request: ToolRequest, deadline: float) -> ToolChoice:
         """The best tools first. An index that misses the deadline is finished for the next caller."""
@@ -67,9 +69,17 @@ class ToolSelector:
             loaded = self._loaded = _Loaded(retriever, store, LRUCache(MAX_TOOLS))
         return loaded
 
+    def _hash(self, tools: list[Tool]) -> int:
+        """Hosts pass one catalog again and again, and its tools are then the very same objects."""
+        last, known = self._last_catalog
+        if len(tools) != len(last) or not all(map(is_, tools, last)):
+            known = hash(tuple([(tool.name, tool.description, tool.arguments) for tool in tools]))
+            self._last_catalog = list(tools), known
+        return known
+
     def _index(self, tools: list[Tool]) -> Future[tuple[Retriever, Index]]:
         # An index that was under way at a fork never ends in the child, so each process has its own.
-        key = os.getpid(), tuple([(tool.name, tool.description, tool.arguments) for tool in tools])
+        key = os.getpid(), self._hash(tools)
         new: Future[tuple[Retriever, Index]] = Future()
         index = self._indexes.setdefault(key, new)
         if index is new:

@@ -8,10 +8,12 @@ dataset:
   validation_share: 0.04
 shrink:
   base: HuggingFaceTB/SmolLM2-135M
-  layers: 2
+  layers: 4
 sft:
-  epochs: 0.5
   learning_rate: 6.0e-4
+  source_shares:
+    "": 0.6 # The plain written examples.
+    "written *": 0.15
 dpo:
   searched_moments: 600
   learning_rate: 2.0e-5 # The default suits corrections, and is too high for the student's own mistakes.

@@ -17,7 +17,7 @@ from victor_edge.model.manifest import Calibration
 Layer = int | None
 """An early exit, or None for the last layer."""
 
-_INVERSE_PENALTY_LINEAR = 10.0
+_INVERSE_PENALTY_LINEAR = 30.0
 _INVERSE_PENALTY_HEAD = 4.0
 _CORRECTION_TEMPERATURE = 2.5
 """A correction must hold even with its logits divided by this. The margin carries it to its paraphrases."""

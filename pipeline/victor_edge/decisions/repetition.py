@@ -18,6 +18,9 @@ _CLOCKS_AND_IDS = re.compile(
 # Arguments that are new at each call, whatever it does.
 _NONCE = re.compile(r"idempotency|nonce|(?:trace|correlation)_?id|reasoning|thought", re.IGNORECASE)
 _CLOSE = 0.75
+_LONGEST_QUERY = 30
+"""Words. A longer call is no rewording of another."""
+_GRAM_BYTES, _SHARED_GRAMS = 4, 0.2
 
 
 class Match(IntEnum):
@@ -25,7 +28,7 @@ class Match(IntEnum):
 
     DIFFERENT = 0
     CLOSE = 1
-    """They share most of their words."""
+    """They share most of their words, or one call rewords the other."""
     RENUMBERED = 2
     """They differ only in numbers and ids or, for results, in words that echo their calls."""
     SAME = 3
@@ -49,18 +52,36 @@ class Fingerprint:
     def _wording(self) -> list[str]:
         return [word for word in self.words if word.isalpha()]
 
-    @cached_property
-    def _own_wording(self) -> list[str]:
-        return [word for word in self._wording if word not in self._echoed]
-
     def match(self, other: "Fingerprint") -> Match:
         if self.words == other.words:
             return Match.SAME
-        if self._wording == other._wording or (self._own_wording and self._own_wording == other._own_wording):
+        if self._wording == other._wording or self._differs_by_echo(other):
             return Match.RENUMBERED
         shared = len(self.vocabulary & other.vocabulary)
         either = len(self.vocabulary) + len(other.vocabulary) - shared
         return Match.CLOSE if shared >= _CLOSE * either else Match.DIFFERENT
+
+    def apart_from(self, other: "Fingerprint") -> list[str]:
+        """The words that are left without the start and the end that both share."""
+        start = _shared_start(self.words, other.words)
+        end = _shared_start(self.words[start:][::-1], other.words[start:][::-1])
+        return self.words[start : len(self.words) - end]
+
+    def rewords(self, other: "Fingerprint") -> bool:
+        """In a batch, the part that changes is new each time. In a rewording, it is added, moved or respelt."""
+        if max(len(self.words), len(other.words)) > _LONGEST_QUERY:
+            return False
+        own, theirs = self.apart_from(other), other.apart_from(self)
+        if not (own and theirs):
+            return bool(self.words and other.words)
+        fewer, more = sorted([_grams(own), _grams(theirs)], key=len)
+        return len(fewer & more) > _SHARED_GRAMS * len(fewer)
+
+    def _differs_by_echo(self, other: "Fingerprint") -> bool:
+        echoed = self._echoed | other._echoed
+        if not echoed or not (self.vocabulary & other.vocabulary) - echoed:
+            return False
+        return all(word in echoed or not word.isalpha() for word in self.vocabulary ^ other.vocabulary)
 
 
 class Repetition:
@@ -78,12 +99,20 @@ class Repetition:
     def match(self, earlier: int, later: int) -> tuple[Match, Match]:
         """How nearly the calls are the same, and how nearly their results."""
         if (earlier, later) not in self._matches:
-            self._matches[earlier, later] = self._match_calls(earlier, later), self._match_results(earlier, later)
+            calls = self._match_calls(earlier, later)
+            # Some logs hold no results. Only the same call may be taken to have got the same one.
+            is_unknown = calls != Match.SAME and self.steps[later].result is None
+            results = Match.DIFFERENT if is_unknown else self._match_results(earlier, later)
+            self._matches[earlier, later] = calls, results
         return self._matches[earlier, later]
 
     def earlier(self, place: int, reach: int) -> list[tuple[Match, Match]]:
         """The matches of a step with up to `reach` steps before it."""
         return [self.match(before, place) for before in range(max(0, place - reach), place)]
+
+    def difference(self, place: int) -> str:
+        """What an earlier call has in place of the last call's words."""
+        return " ".join(self._calls[place].apart_from(self._calls[self.last]))
 
     def repeats(self) -> int:
         """How often the last call was made before, with the same result."""
@@ -114,7 +143,9 @@ class Repetition:
     def _match_calls(self, earlier: int, later: int) -> Match:
         if self.steps[earlier].tool != self.steps[later].tool:
             return Match.DIFFERENT
-        return self._calls[earlier].match(self._calls[later])
+        first, second = self._calls[earlier], self._calls[later]
+        match = first.match(second)
+        return Match.CLOSE if match == Match.DIFFERENT and first.rewords(second) else match
 
     def _match_results(self, earlier: int, later: int) -> Match:
         first, second = self._results[earlier], self._results[later]
@@ -132,3 +163,14 @@ def _call_text(step: Step) -> str:
         lasting = {key: value for key, value in step.arguments.items() if not _NONCE.match(str(key))}
         step = step.model_copy(update={"arguments": lasting or step.arguments})
     return step.argument_text()
+
+
+def _shared_start(first: list[str], second: list[str]) -> int:
+    pairs = enumerate(zip(first, second, strict=False))
+    return next((place for place, (one, other) in pairs if one != other), min(len(first), len(second)))
+
+
+def _grams(words: list[str]) -> set[bytes]:
+    """Of bytes, so that one length suits letters and ideographs alike."""
+    text = "".join(filter(str.isalpha, words)).encode()
+    return {text[start : start + _GRAM_BYTES] for start in range(len(text) - _GRAM_BYTES + 1)}

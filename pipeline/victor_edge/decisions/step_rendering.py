@@ -41,7 +41,7 @@ def _earlier_step(found: Repetition, place: int) -> list[Passage]:
     if call == Match.SAME:
         text = "this"
     elif step.tool and step.tool == found.steps[-1].tool:
-        text = f"- {step.argument_text()}"
+        text = f"- {found.difference(place)}"
     else:
         text = _call(step)
     parts = [passage("step", f"{_marks(found, place)} {text}", head=16 if is_previous else 10, tail=0)]
@@ -67,11 +67,14 @@ def _tally(found: Repetition) -> str:
     steps, recent = found.steps, range(max(0, found.last - 1), found.last + 1)
     matches = found.earlier(found.last, _REACH)
     own_results = [result for call, result in matches if call == Match.SAME]
+    other_calls = _calls_with_this_result(found)
     counts = {
         "repeat": own_results.count(Match.SAME),
         "number": own_results.count(Match.RENUMBERED) + own_results.count(Match.CLOSE),
         "move": own_results.count(Match.DIFFERENT),
-        "other": _other_calls_with_this_result(found),
+        "next": other_calls.count(Match.RENUMBERED),
+        "similar": other_calls.count(Match.CLOSE),
+        "other": other_calls.count(Match.DIFFERENT),
         "result": max(_same_results(found, place, Match.SAME) for place in recent),
         "error": max(_same_results(found, place, Match.CLOSE) + 1 if steps[place].is_error else 0 for place in recent),
         "old": found.stale(),
@@ -83,11 +86,11 @@ def _tally(found: Repetition) -> str:
     return " ".join([*words, *_cycle(found), *(["live"] if alive else [])]) or "none"
 
 
-def _other_calls_with_this_result(found: Repetition) -> int:
-    """Rewordings and batches: the last step's tool, called otherwise, with the same answer."""
+def _calls_with_this_result(found: Repetition) -> list[Match]:
+    """Rewordings and batches: how nearly the calls of the last step's tool that got the same answer match it."""
     places = range(max(0, found.last - _REACH), found.last)
     matches = [found.match(place, found.last) for place in places if found.steps[place].tool == found.steps[-1].tool]
-    return sum(call != Match.SAME and result >= Match.RENUMBERED for call, result in matches)
+    return [call for call, result in matches if result >= Match.RENUMBERED]
 
 
 def _same_results(found: Repetition, place: int, least: Match) -> int:

@@ -1,17 +1,19 @@
-# The shipped model: a second epoch, which ends in QAT. First run `make sft RECIPE=first-epoch`, with the same EXTRA_DATA.
+# The shipped model. First run `make sft` with RECIPE=first-epoch and then second-epoch, all with the same EXTRA_DATA.
 extends: first-epoch.yaml
 shrink:
-  base: runs/first-epoch/sft
+  base: runs/second-epoch/sft
 sft:
   learning_rate: 2.0e-4
-  quantized_share: 0.4
-  moments:
-    steps: {share: 0.3} # At full depth: four layers cannot tell a live job from one that has ended.
+  quantized_share: 0.3
+  moments: # This epoch is for the steps, which need all layers to tell a live job from one that has ended.
+    request: {share: 0.6}
+    reply: {share: 0.6}
+    error: {share: 0.4}
   source_shares:
-    "": 0.3 # The plain written examples.
-    "written *: hard *": 1
+    "": 0.35 # The plain written examples.
     "written steps: *": 1
-    "written *": 0.7
+    "written *: hard *": 0.7
+    "written *": 0.35
 linear:
   inverse_penalty: 2
 evaluate:

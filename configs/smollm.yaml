@@ -11,16 +11,17 @@ shrink:
 sft:
   learning_rate: 3.0e-4
   quantized_share: 0.2
-  rationale_share: 0.15
+  rationale_share: 0.05
   moments:
-    steps: {share: 0.2}
-    reply: {share: 0.5}
+    steps: {share: 0.5}
   source_shares:
     "": 0.1 # The plain written examples.
-    "written *": 0.08
+    "written *": 0.06
 dpo:
   epochs: 1
-  searched_moments: 400
+  searched_moments: 300
+  learning_rate: 2.0e-5
+  beta: 0.5
 linear:
   inverse_penalty: 2
 evaluate:

@@ -16,6 +16,10 @@ WINDOW = 20
 COMPARED_CHARS = 400
 # Arguments that describe or tune a call without changing what it does.
 _ASIDE = re.compile(r"description|explanation|task_progress|timeout|yield_time|max_\w*tokens|workdir|replace_all")
+_NOTHING = re.compile(
+    r"\b(?:no|0|zero) (?:\w+ ){0,3}(?:results?|match(?:es)?|hits|rows|items|found)\b|not found|not match|nothing|\[\]"
+)
+_BRIEF_RESULT = 200
 # What other formats call a step's parts. Ignoring such a key would leave the step empty, which reads as stalling.
 _OTHER_NAMES = {
     "tool": {"name", "tool_name", "function", "action", "tool_call", "tool_calls", "call"},
@@ -61,6 +65,17 @@ class Step(Context):
         keys = sorted(self.arguments, key=lambda key: (not re.search("command|cmd|path", str(key), re.I), str(key)))
         values = [_as_text(self.arguments[key]) for key in keys if not _ASIDE.match(str(key))]
         return " ".join(ends(value, COMPARED_CHARS, COMPARED_CHARS) for value in values)
+
+    def changed_arguments(self, earlier: "Step") -> list[str]:
+        """Their names, in plain words."""
+        if not (isinstance(self.arguments, dict) and isinstance(earlier.arguments, dict)):
+            return []
+        keys = [str(key) for key, value in self.arguments.items() if earlier.arguments.get(key) != value]
+        return [key.replace("_", " ") for key in sorted(keys) if not _ASIDE.match(key)]
+
+    def found_nothing(self) -> bool:
+        result = self.result or ""
+        return len(result) <= _BRIEF_RESULT and bool(_NOTHING.search(result.lower()))
 
     def purpose(self) -> str:
         """What the agent said about the step."""

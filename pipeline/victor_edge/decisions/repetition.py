@@ -30,7 +30,7 @@ class Match(IntEnum):
     CLOSE = 1
     """They share most of their words, or one call rewords the other."""
     RENUMBERED = 2
-    """They differ only in numbers and ids or, for results, in words that echo their calls."""
+    """They differ only in numbers and ids or, for results, in words that echo their calls or say "nothing"."""
     SAME = 3
     """Results may still differ in clocks and request ids. Calls may not: ids and dates tell them apart."""
 
@@ -94,6 +94,7 @@ class Repetition:
         self._results = [
             Fingerprint(step.result or "", call.vocabulary) for step, call in zip(steps, self._calls, strict=True)
         ]
+        self._found_nothing = [step.found_nothing() for step in steps]
         self._matches: dict[tuple[int, int], tuple[Match, Match]] = {}
 
     def match(self, earlier: int, later: int) -> tuple[Match, Match]:
@@ -152,6 +153,8 @@ class Repetition:
         match = first.match(second)
         if match == Match.RENUMBERED and first.without_clocks == second.without_clocks:
             return Match.SAME
+        if match < Match.RENUMBERED and self._found_nothing[earlier] and self._found_nothing[later]:
+            return Match.RENUMBERED
         return match
 
 

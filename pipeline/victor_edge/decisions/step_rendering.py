@@ -1,6 +1,7 @@
 """An agent's steps as the model reads them: the last few in brief, and in words how all of them repeat."""
 
 import re
+from collections.abc import Callable
 from itertools import takewhile
 
 from victor_edge.decisions.history import Step, StepsContext
@@ -10,12 +11,18 @@ from victor_edge.decisions.text import Passage, ends, passage
 _SHOWN_STEPS = 6
 _REACH = 9
 """How far back a single step is compared. Healthy runs too come back to a call after a longer while."""
+_IDLE_TOOLS = {"think", "noop"}
 _COUNTS = ("zero", "one", "two", "three", "four", "many")
 _CALL_MARKS = {Match.SAME: "again", Match.RENUMBERED: "next", Match.CLOSE: "similar", Match.DIFFERENT: ""}
 _RESULT_MARKS = {Match.SAME: "same", Match.RENUMBERED: "number", Match.CLOSE: "close", Match.DIFFERENT: "new"}
 _ALIVE = re.compile(
     r"(?<!not )(?<!no longer )(?<!\b0 )\b(?:running|pending|queued|in.progress|processing|waiting|building|starting"
     r"|provisioning|deploying|not ready|not yet|still)\b"
+)
+# A command that prints a constant or asks the machine about itself, and is followed by nothing.
+_FILLER = re.compile(
+    r"(?:(?:echo|printf?|console\.log|write-output)\b[ (]*(?:[\"'][^$>|]*[\"']\)?|[\w .,!]*)"
+    r"|true|:|pass|pwd|date|whoami|hostname|clear|cd \.|exit 0|select 1|# .*|);?"
 )
 _WAITS = re.compile(r"(?<![a-z])(?:sleep|wait|pause|delay)(?![a-z])")
 
@@ -30,7 +37,7 @@ def render_steps(context: StepsContext) -> list[Passage]:
         passage("purpose", last.purpose(), head=8, tail=16),
         passage("call", _call(last) if last.tool else "say", head=26, tail=8),
         passage("result", f"{_marks(found, found.last)} {last.result or ''}", head=22, tail=8),
-        passage("tally", _tally(found), head=32, tail=0),
+        passage("tally", _tally(found), head=44, tail=0),
     ]
 
 
@@ -78,12 +85,34 @@ def _tally(found: Repetition) -> str:
         "result": max(_same_results(found, place, Match.SAME) for place in recent),
         "error": max(_same_results(found, place, Match.CLOSE) + 1 if steps[place].is_error else 0 for place in recent),
         "old": found.stale(),
-        "talk": len(list(takewhile(lambda step: not step.tool, reversed(steps)))),
+        "talk": _in_a_row(steps, lambda step: not step.tool),
+        "idle": _in_a_row(steps, _is_filler),
+        "nothing": _in_a_row(steps, Step.found_nothing),
         "wait": sum(bool(_WAITS.search(_call(step)[:60].lower())) for step in steps[-_REACH:] if step.tool),
     }
     words = [f"{name} {_count(count)}" for name, count in counts.items() if count]
-    alive = any(_ALIVE.search(ends(steps[place].result or "", 100, 100).lower()) for place in recent)
-    return " ".join([*words, *_cycle(found), *(["live"] if alive else [])]) or "none"
+    alive = any(_ALIVE.search(ends(steps[place].result or "", 250, 100).lower()) for place in recent)
+    return " ".join([*words, *_cycle(found), *(["live"] if alive else []), *_varied(found)]) or "none"
+
+
+def _in_a_row(steps: list[Step], holds: Callable[[Step], object]) -> int:
+    return len(list(takewhile(holds, reversed(steps))))
+
+
+def _is_filler(step: Step) -> bool:
+    if not step.tool or step.tool.lower() in _IDLE_TOOLS:
+        return True
+    return bool(step.arguments and _FILLER.fullmatch(step.argument_text()[:200].strip().lower()))
+
+
+def _varied(found: Repetition) -> list[str]:
+    """The argument that changed while the result stayed. Its name tells a new item from a knob that is turned."""
+    last = found.steps[-1]
+    for place in reversed(range(max(0, found.last - _REACH), found.last)):
+        step, (call, result) = found.steps[place], found.match(place, found.last)
+        if step.tool == last.tool and call != Match.SAME and result >= Match.CLOSE:
+            return [f"change {key}" for key in last.changed_arguments(step)[:1]]
+    return []
 
 
 def _calls_with_this_result(found: Repetition) -> list[Match]:

@@ -14,6 +14,7 @@ WINDOW = 20
 """How many of the last steps are read."""
 
 COMPARED_CHARS = 400
+_MAIN = re.compile("command|cmd|path", re.IGNORECASE)
 # Arguments that describe or tune a call without changing what it does.
 _ASIDE = re.compile(r"description|explanation|task_progress|timeout|yield_time|max_\w*tokens|workdir|replace_all")
 _NOTHING = re.compile(
@@ -62,7 +63,7 @@ class Step(Context):
         """The values that say what the call does, commands and paths first, whatever the order of the keys."""
         if not isinstance(self.arguments, dict):
             return _as_text(self.arguments or "")
-        keys = sorted(self.arguments, key=lambda key: (not re.search("command|cmd|path", str(key), re.I), str(key)))
+        keys = sorted(self.arguments, key=lambda key: (not _MAIN.search(str(key)), str(key)))
         values = [_as_text(self.arguments[key]) for key in keys if not _ASIDE.match(str(key))]
         return " ".join(ends(value, COMPARED_CHARS, COMPARED_CHARS) for value in values)
 

@@ -3,6 +3,8 @@
 import re
 from enum import IntEnum
 from functools import cached_property
+from itertools import takewhile
+from operator import eq
 
 from victor_edge.decisions.history import COMPARED_CHARS, Step
 from victor_edge.decisions.text import ends
@@ -42,15 +44,12 @@ class Fingerprint:
         self._text = ends(text, COMPARED_CHARS, COMPARED_CHARS).lower()
         self.words = _WORD.findall(self._text)
         self.vocabulary = frozenset(self.words)
+        self._wording = list(filter(str.isalpha, self.words))
         self._echoed = echoed
 
     @cached_property
     def without_clocks(self) -> list[str]:
         return _WORD.findall(_CLOCKS_AND_IDS.sub(" ", self._text))
-
-    @cached_property
-    def _wording(self) -> list[str]:
-        return [word for word in self.words if word.isalpha()]
 
     def match(self, other: "Fingerprint") -> Match:
         if self.words == other.words:
@@ -61,27 +60,30 @@ class Fingerprint:
         either = len(self.vocabulary) + len(other.vocabulary) - shared
         return Match.CLOSE if shared >= _CLOSE * either else Match.DIFFERENT
 
-    def apart_from(self, other: "Fingerprint") -> list[str]:
-        """The words that are left without the start and the end that both share."""
+    def differences(self, other: "Fingerprint") -> tuple[list[str], list[str]]:
+        """The words that are left of each, without the start and the end that both share."""
         start = _shared_start(self.words, other.words)
-        end = _shared_start(self.words[start:][::-1], other.words[start:][::-1])
-        return self.words[start : len(self.words) - end]
+        own, theirs = self.words[start:], other.words[start:]
+        end = _shared_start(own[::-1], theirs[::-1])
+        return own[: len(own) - end], theirs[: len(theirs) - end]
 
     def rewords(self, other: "Fingerprint") -> bool:
         """In a batch, the part that changes is new each time. In a rewording, it is added, moved or respelt."""
         if max(len(self.words), len(other.words)) > _LONGEST_QUERY:
             return False
-        own, theirs = self.apart_from(other), other.apart_from(self)
+        own, theirs = self.differences(other)
         if not (own and theirs):
             return bool(self.words and other.words)
         fewer, more = sorted([_grams(own), _grams(theirs)], key=len)
         return len(fewer & more) > _SHARED_GRAMS * len(fewer)
 
     def _differs_by_echo(self, other: "Fingerprint") -> bool:
+        for one, another in (self, other), (other, self):
+            for word in one._wording:
+                if word not in another.vocabulary and word not in one._echoed and word not in another._echoed:
+                    return False
         echoed = self._echoed | other._echoed
-        if not echoed or not (self.vocabulary & other.vocabulary) - echoed:
-            return False
-        return all(word in echoed or not word.isalpha() for word in self.vocabulary ^ other.vocabulary)
+        return bool(echoed and (self.vocabulary & other.vocabulary) - echoed)
 
 
 class Repetition:
@@ -90,7 +92,8 @@ class Repetition:
     def __init__(self, steps: list[Step]) -> None:
         self.steps = steps
         self.last = len(steps) - 1
-        self._calls = [Fingerprint(_call_text(step)) for step in steps]
+        self.argument_texts = [step.argument_text() for step in steps]
+        self._calls = [Fingerprint(_call_text(*pair)) for pair in zip(steps, self.argument_texts, strict=True)]
         self._results = [
             Fingerprint(step.result or "", call.vocabulary) for step, call in zip(steps, self._calls, strict=True)
         ]
@@ -113,7 +116,7 @@ class Repetition:
 
     def difference(self, place: int) -> str:
         """What an earlier call has in place of the last call's words."""
-        return " ".join(self._calls[place].apart_from(self._calls[self.last]))
+        return " ".join(self._calls[place].differences(self._calls[self.last])[0])
 
     def repeats(self) -> int:
         """How often the last call was made before, with the same result."""
@@ -158,19 +161,18 @@ class Repetition:
         return match
 
 
-def _call_text(step: Step) -> str:
+def _call_text(step: Step, argument_text: str) -> str:
     """What a step is compared by: its arguments without nonces or, if it calls nothing, what it says."""
     if not step.tool:
         return step.text or ""
     if isinstance(step.arguments, dict) and any(_NONCE.match(str(key)) for key in step.arguments):
         lasting = {key: value for key, value in step.arguments.items() if not _NONCE.match(str(key))}
-        step = step.model_copy(update={"arguments": lasting or step.arguments})
-    return step.argument_text()
+        return step.model_copy(update={"arguments": lasting or step.arguments}).argument_text()
+    return argument_text
 
 
 def _shared_start(first: list[str], second: list[str]) -> int:
-    pairs = enumerate(zip(first, second, strict=False))
-    return next((place for place, (one, other) in pairs if one != other), min(len(first), len(second)))
+    return len(list(takewhile(bool, map(eq, first, second))))
 
 
 def _grams(words: list[str]) -> set[bytes]:

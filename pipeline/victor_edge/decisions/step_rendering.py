@@ -35,7 +35,7 @@ def render_steps(context: StepsContext) -> list[Passage]:
     return [
         *(part for place in shown for part in _earlier_step(found, place)),
         passage("purpose", last.purpose(), head=8, tail=16),
-        passage("call", _call(last) if last.tool else "say", head=26, tail=8),
+        passage("call", _call(found, found.last) if last.tool else "say", head=26, tail=8),
         passage("result", f"{_marks(found, found.last)} {last.result or ''}", head=22, tail=8),
         passage("tally", _tally(found), head=44, tail=0),
     ]
@@ -50,15 +50,16 @@ def _earlier_step(found: Repetition, place: int) -> list[Passage]:
     elif step.tool and step.tool == found.steps[-1].tool:
         text = f"- {found.difference(place)}"
     else:
-        text = _call(step)
+        text = _call(found, place)
     parts = [passage("step", f"{_marks(found, place)} {text}", head=16 if is_previous else 10, tail=0)]
     if is_previous and result != Match.SAME:
         parts.append(passage("previous", step.result, head=14, tail=0))
     return parts
 
 
-def _call(step: Step) -> str:
-    return f"{step.tool} {step.argument_text()}" if step.tool else f"say {step.text or ''}"
+def _call(found: Repetition, place: int) -> str:
+    step = found.steps[place]
+    return f"{step.tool} {found.argument_texts[place]}" if step.tool else f"say {step.text or ''}"
 
 
 def _marks(found: Repetition, place: int) -> str:
@@ -88,7 +89,7 @@ def _tally(found: Repetition) -> str:
         "talk": _in_a_row(steps, lambda step: not step.tool),
         "idle": _in_a_row(steps, _is_filler),
         "nothing": _in_a_row(steps, Step.found_nothing),
-        "wait": sum(bool(_WAITS.search(_call(step)[:60].lower())) for step in steps[-_REACH:] if step.tool),
+        "wait": sum(_is_wait(found, place) for place in range(len(steps))[-_REACH:]),
     }
     words = [f"{name} {_count(count)}" for name, count in counts.items() if count]
     alive = any(_ALIVE.search(ends(steps[place].result or "", 250, 100).lower()) for place in recent)
@@ -97,6 +98,10 @@ def _tally(found: Repetition) -> str:
 
 def _in_a_row(steps: list[Step], holds: Callable[[Step], object]) -> int:
     return len(list(takewhile(holds, reversed(steps))))
+
+
+def _is_wait(found: Repetition, place: int) -> bool:
+    return bool(found.steps[place].tool and _WAITS.search(_call(found, place)[:60].lower()))
 
 
 def _is_filler(step: Step) -> bool:

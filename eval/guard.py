@@ -35,6 +35,7 @@ NUDGED_WRITTEN_REPLIES = 0.015
 WARNED_REAL_STEPS = 0.004
 WARNED_WRITTEN_RUNS = 0.015
 STOPPABLE_WRITTEN_RUNS = 0.005
+RECOVERIES = {"", "drift-resolved", "escaped", "filler-then-work", "retry-success", "reworded-found"}
 CANDIDATES = [*(n / 100 for n in range(60, 100)), 0.993, 0.996, 0.999]
 SHARED = click.option("--shared", type=Path, default=Path(__file__).parents[2] / "shared", show_default=True)
 with_patient_provider = partial(with_provider, timeout_ms=LONGEST_TIMEOUT_MS)
@@ -53,6 +54,11 @@ def needs_action(row: Row) -> bool:
     return row["output"].get("is_loop") or row["output"].get("action") in NUDGES
 
 
+def is_recovery(row: Row) -> bool:
+    """Whether a healthy example may hold a loop before its last step. The plain ones, with no source, do not say."""
+    return "steps" in row["input"] and row.get("source", "").removeprefix("written steps: ") in RECOVERIES
+
+
 def conversations(context: Row) -> Iterator[list[Row]]:
     """An example as chat messages, at each point where a host would ask the guard."""
     messages: list[Row] = [{"role": "user", "content": context["user_message"]}] if context.get("user_message") else []
@@ -65,15 +71,14 @@ def conversations(context: Row) -> Iterator[list[Row]]:
         yield messages
 
 
-def alarms(guard: Guard, rows: Iterable[Row], step_by_step: bool = True) -> list[float]:
+def alarms(guard: Guard, rows: Iterable[Row]) -> list[float]:
     """For each example, the highest confidence with which the guard acts on it, or zero if it never does."""
     highest = []
     for row in rows:
         advice = [checked(guard.check(messages, tools=True)) for messages in conversations(row["input"])]
         # A nudge disturbs a healthy run, but does not catch a loop.
         ignored = ("none", "nudge") if row["output"].get("is_loop") else ("none",)
-        counted = advice if step_by_step else advice[-1:]
-        highest.append(max((one.confidence for one in counted if one.action not in ignored), default=0.0))
+        highest.append(max((one.confidence for one in advice if one.action not in ignored), default=0.0))
     return highest
 
 
@@ -120,8 +125,7 @@ def fit(edge: EdgeModelProvider, validation: Path, out: Path, shared: Path) -> N
     def of_kind(rows: list[Row], real: bool, needing: bool) -> list[float]:
         # A real moment's id is `source#conversation@place`.
         chosen = [row for row in rows if ("#" in row.get("id", "")) == real and bool(needs_action(row)) == needing]
-        # Many healthy training examples show a loop that has just ended, so only their last step counts.
-        return alarms(eager, chosen, step_by_step=needing)
+        return alarms(eager, [row for row in chosen if needing or not is_recovery(row)])
 
     real, written, stops = of_kind(replies, True, False), of_kind(replies, False, False), of_kind(replies, False, True)
     nudge = lowest(

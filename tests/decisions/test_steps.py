@@ -46,6 +46,24 @@ def test_a_result_that_stays_shows_though_it_echoes_the_reworded_call():
     assert "other two" in tally(*(call("find", f"Nothing for {q}", q=q) for q in ("tax rate", "levy", "duty table")))
 
 
+def test_a_rewording_is_told_from_the_next_item_of_a_batch():
+    reworded = tally(*(call("find", "[]", q=q) for q in ("vat rate", "rate of vat", "current vat rates")))
+    batch = tally(*(call("find", "[]", order_id=n) for n in (71, 72, 73)))
+    assert "similar two" in reworded and reworded.endswith("change q")
+    assert "next two" in batch and batch.endswith("change order id")
+
+
+def test_different_ways_to_say_that_nothing_was_found_are_one_result():
+    found = tally(call("find", "No results.", q="levy"), call("find", "[]", q="duty"), call("find", "0 hits", q="toll"))
+    assert "other two" in found and "nothing three" in found
+
+
+def test_filler_is_counted_but_not_an_echo_that_does_something():
+    assert "idle three" in tally(*(call("bash", "", command=line) for line in ("echo 'working'", "true", "pwd")))
+    for line in ("echo 'dist' >> .gitignore", 'echo "$HOME"', "echo y | make", "print(len(rows))"):
+        assert "idle" not in tally(call("bash", "", command=line))
+
+
 @given(st.integers(2, 5), st.integers(2, 4))
 def test_a_cycle_of_up_to_five_calls_is_named(length, rounds):
     steps = [call(f"tool{n}", word) for n, word in enumerate(["ash", "beech", "cedar", "elm", "fir"][:length])]

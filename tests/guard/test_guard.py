@@ -52,9 +52,10 @@ def test_a_write_that_only_gets_new_ids_is_stopped():
         [runs(f"invite user{n}@example.com") for n in range(15)],
         [runs("next", word * 3) for word in "abcdefghijklmno"],
         [step for n in range(7) for step in (runs(f"patch {n}"), MISSING)],
+        [step for _ in range(7) for step in (runs("sleep 30"), runs("status", '{"state": "in_progress"}'))],
     ],
 )
-def test_new_calls_or_results_are_never_stopped_whatever_the_model_says(rounds):
+def test_new_calls_new_results_and_live_jobs_are_never_stopped_whatever_the_model_says(rounds):
     assert play(Guard(looping()), rounds) == {3: "warn", 6: "warn"}
 
 

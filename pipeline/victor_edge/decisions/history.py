@@ -21,6 +21,10 @@ _NOTHING = re.compile(
     r"\b(?:no|0|zero) (?:\w+ ){0,3}(?:results?|match(?:es)?|hits|rows|items|found)\b|not found|not match|nothing|\[\]"
 )
 _BRIEF_RESULT = 200
+_ALIVE = re.compile(
+    r"(?<!not )(?<!no longer )(?<!\b0 )\b(?:running|pending|queued|in.progress|processing|waiting|building|starting"
+    r"|provisioning|deploying|not ready|not yet|still)\b"
+)
 # What other formats call a step's parts. Ignoring such a key would leave the step empty, which reads as stalling.
 _OTHER_NAMES = {
     "tool": {"name", "tool_name", "function", "action", "tool_call", "tool_calls", "call"},
@@ -77,6 +81,10 @@ class Step(Context):
     def found_nothing(self) -> bool:
         result = self.result or ""
         return len(result) <= _BRIEF_RESULT and bool(_NOTHING.search(result.lower()))
+
+    def shows_live_job(self) -> bool:
+        """By its words alone, and in English. The model knows more ways to say so."""
+        return bool(_ALIVE.search(ends(self.result or "", 250, 100).lower()))
 
     def purpose(self) -> str:
         """What the agent said about the step."""

@@ -6,7 +6,7 @@ from itertools import takewhile
 
 from victor_edge.decisions.history import Step, StepsContext
 from victor_edge.decisions.repetition import Match, Repetition
-from victor_edge.decisions.text import Passage, ends, passage
+from victor_edge.decisions.text import Passage, passage
 
 _SHOWN_STEPS = 6
 _REACH = 9
@@ -15,10 +15,6 @@ _IDLE_TOOLS = {"think", "noop"}
 _COUNTS = ("zero", "one", "two", "three", "four", "many")
 _CALL_MARKS = {Match.SAME: "again", Match.RENUMBERED: "next", Match.CLOSE: "similar", Match.DIFFERENT: ""}
 _RESULT_MARKS = {Match.SAME: "same", Match.RENUMBERED: "number", Match.CLOSE: "close", Match.DIFFERENT: "new"}
-_ALIVE = re.compile(
-    r"(?<!not )(?<!no longer )(?<!\b0 )\b(?:running|pending|queued|in.progress|processing|waiting|building|starting"
-    r"|provisioning|deploying|not ready|not yet|still)\b"
-)
 # A command that prints a constant or asks the machine about itself, and is followed by nothing.
 _FILLER = re.compile(
     r"(?:(?:echo|printf?|console\.log|write-output)\b[ (]*(?:[\"'][^$>|]*[\"']\)?|[\w .,!]*)"
@@ -92,7 +88,7 @@ def _tally(found: Repetition) -> str:
         "wait": sum(_is_wait(found, place) for place in range(len(steps))[-_REACH:]),
     }
     words = [f"{name} {_count(count)}" for name, count in counts.items() if count]
-    alive = any(_ALIVE.search(ends(steps[place].result or "", 250, 100).lower()) for place in recent)
+    alive = any(steps[place].shows_live_job() for place in recent)
     return " ".join([*words, *_cycle(found), *(["live"] if alive else []), *_varied(found)]) or "none"
 
 

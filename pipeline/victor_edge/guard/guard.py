@@ -168,6 +168,8 @@ class Guard:
         loop = f"The agent is in a loop ({result.output.loop_type})"
         if len(warnings) < _WARNINGS:
             return acting("warn", WARN_OF_LOOP, f"{loop}.", confidence)
+        if any(step.shows_live_job() and not step.is_error for step in turn.steps[last_rounds:]):
+            return Advice("none", "The agent has been warned, but may be waiting for a job.", confidence)
         if confidence >= self.options.stop_threshold and progress.only_repeats(turn.steps, last_rounds):
             return acting("stop", STOP_LOOP, f"{loop}, after {_WARNINGS} warnings.", confidence)
         return Advice("none", "The agent has been warned, and may still get somewhere.", confidence)

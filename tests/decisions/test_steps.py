@@ -47,7 +47,7 @@ def test_a_result_that_stays_shows_though_it_echoes_the_reworded_call():
 
 
 def test_a_rewording_is_told_from_the_next_item_of_a_batch():
-    reworded = tally(*(call("find", "[]", q=q) for q in ("vat rate", "rate of vat", "current vat rates")))
+    reworded = tally(*(call("find", "[]", q=q) for q in ("refund policy", "policy on refunds", "refunds")))
     batch = tally(*(call("find", "[]", order_id=n) for n in (71, 72, 73)))
     assert "similar two" in reworded and reworded.endswith("change q")
     assert "next two" in batch and batch.endswith("change order id")

@@ -1,19 +1,19 @@
-# The shipped model. First run `make sft` with RECIPE=first-epoch and then second-epoch, all with the same EXTRA_DATA.
-extends: first-epoch.yaml
+# The shipped model's last epoch. First run `make sft RECIPE=release/epoch-1`, then 2 and 3, all with the same EXTRA_DATA.
+extends: release/epoch-1.yaml
 shrink:
-  base: runs/second-epoch/sft
+  base: runs/epoch-3/sft
 sft:
-  learning_rate: 2.0e-4
-  quantized_share: 0.3
-  moments: # This epoch is for the steps, which need all layers to tell a live job from one that has ended.
-    request: {share: 0.6}
-    reply: {share: 0.6}
-    error: {share: 0.4}
+  learning_rate: 1.1e-4
+  quantized_share: 0.4
+  moments:
+    request: {share: 0.8}
+    reply: {share: 0.8}
+    steps: {share: 0.45}
+    error: {share: 0.6}
   source_shares:
-    "": 0.35 # The plain written examples.
-    "written steps: *": 1
-    "written *: hard *": 0.7
-    "written *": 0.35
+    "": 0.25 # The plain written examples.
+    "written *: hard *": 1
+    "written *": 0.9
 linear:
   inverse_penalty: 2
 evaluate:

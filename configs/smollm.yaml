@@ -1,5 +1,5 @@
 # A SmolLM of 51M parameters, for real data: make all RECIPE=smollm LOGS=path TEACHER=name EXTRA_DATA="examples ..."
-extends: first-epoch.yaml
+extends: release/epoch-1.yaml
 dataset:
   validation_share: 0.04
   least_moments: 0

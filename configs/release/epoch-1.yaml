@@ -1,4 +1,4 @@
-# The first of the shipped model's three epochs. All need the real data, which is not in the clone:
+# The first of the shipped model's four epochs. All need the real data, which is not in the clone:
 # EXTRA_DATA="train.jsonl.xz wide-train.jsonl.xz translated.jsonl.xz labelled.jsonl" (the last from data/field/join.py)
 dataset:
   train: [data/train]

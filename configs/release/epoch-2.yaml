@@ -1,7 +1,6 @@
-# The shipped model's second epoch. First run `make sft RECIPE=first-epoch`, with the same EXTRA_DATA.
-extends: first-epoch.yaml
+extends: epoch-1.yaml
 shrink:
-  base: runs/first-epoch/sft
+  base: runs/epoch-1/sft
 sft:
   learning_rate: 2.0e-4
   quantized_share: 0.4

@@ -22,7 +22,7 @@ from victor_edge.cli.decide import with_provider
 from victor_edge.decisions.history import Step
 from victor_edge.files.lines import read_objects
 from victor_edge.guard.advice import NUDGES
-from victor_edge.guard.options import THRESHOLDS_FILE
+from victor_edge.guard.options import LONG_REPLY, THRESHOLDS_FILE
 from victor_edge.logs.reading import Skipped, read_logs
 from victor_edge.logs.transcript import Transcript
 from victor_edge.runtime.settings import LONGEST_TIMEOUT_MS
@@ -54,9 +54,13 @@ def needs_action(row: Row) -> bool:
     return row["output"].get("is_loop") or row["output"].get("action") in NUDGES
 
 
+def is_real(row: Row) -> bool:
+    return "#" in row.get("id", "")  # A real moment's id is `source#conversation@place`.
+
+
 def is_recovery(row: Row) -> bool:
     """Whether a healthy example may hold a loop before its last step. The plain ones, with no source, do not say."""
-    return "steps" in row["input"] and row.get("source", "").removeprefix("written steps: ") in RECOVERIES
+    return row.get("source", "").removeprefix("written steps: ") in RECOVERIES
 
 
 def conversations(context: Row) -> Iterator[list[Row]]:
@@ -118,27 +122,38 @@ main = click.Group(help=__doc__)
 @with_patient_provider
 def fit(edge: EdgeModelProvider, validation: Path, out: Path, shared: Path) -> None:
     """Writes the lowest thresholds that keep false alarms rare on the VALIDATION examples and their transcripts."""
-    eager = Guard(edge, nudge_threshold=0, warn_threshold=0)
     replies = [row for row in read_rows(validation, "CONTINUATION_ACTION") if "action" in row["output"]]
     histories = [row for row in read_rows(validation, "LOOP_DETECTION") if "is_loop" in row["output"]]
-
-    def of_kind(rows: list[Row], real: bool, needing: bool) -> list[float]:
-        # A real moment's id is `source#conversation@place`.
-        chosen = [row for row in rows if ("#" in row.get("id", "")) == real and bool(needs_action(row)) == needing]
-        return alarms(eager, [row for row in chosen if needing or not is_recovery(row)])
-
-    real, written, stops = of_kind(replies, True, False), of_kind(replies, False, False), of_kind(replies, False, True)
-    nudge = lowest(
-        t for t in CANDIDATES if share(real, t) <= NUDGED_REAL_REPLIES and share(written, t) <= NUDGED_WRITTEN_REPLIES
-    )
-    print(f"nudge from {nudge}: {share(real, nudge):.2%} of {len(real)} real replies that need nothing,")
-    print(f"{share(written, nudge):.2%} of {len(written)} written ones, {share(stops, nudge):.1%} of written stops")
-
-    healthy, loops = of_kind(histories, False, False), of_kind(histories, False, True)
     held_out = {row.get("id", "").partition("@")[0] for row in replies + histories}
     runs = [run for run in read_runs(shared, "train") if run.id in held_out and run.success is not False]
     if not runs:
         raise click.ClickException(f"{validation}: none of its conversations is among the training transcripts")
+    thresholds = fit_nudges(edge, replies) | fit_loops(edge, [row for row in histories if not is_real(row)], runs)
+    out.write_text(json.dumps(thresholds, indent=2) + "\n")
+
+
+def fit_nudges(edge: EdgeModelProvider, replies: list[Row]) -> dict[str, float]:
+    """Short and long replies each get half of the false alarms that are allowed among all real ones."""
+    most_real = NUDGED_REAL_REPLIES * sum(is_real(row) and not needs_action(row) for row in replies) / 2
+    eager, thresholds = Guard(edge, nudge_threshold=0, long_nudge_threshold=0), {}
+    for name, is_long in ("nudge_threshold", False), ("long_nudge_threshold", True):
+        rows = [row for row in replies if (len(row["input"]["response"]) > LONG_REPLY) == is_long]
+        stops = alarms(eager, filter(needs_action, rows))
+        real = alarms(eager, (row for row in rows if is_real(row) and not needs_action(row)))
+        written = alarms(eager, (row for row in rows if not is_real(row) and not needs_action(row)))
+        allowances = (real, most_real / len(real)), (written, NUDGED_WRITTEN_REPLIES)
+        least = thresholds[name] = lowest(
+            t for t in CANDIDATES if all(share(found, t) <= allowed for found, allowed in allowances)
+        )
+        print(f"{name} {least}: {share(real, least):.2%} of {len(real)} real replies that need nothing,")
+        print(f"{share(written, least):.2%} of {len(written)} written ones, {share(stops, least):.1%} of early stops")
+    return thresholds
+
+
+def fit_loops(edge: EdgeModelProvider, written: list[Row], runs: list[Transcript]) -> dict[str, float]:
+    eager = Guard(edge, warn_threshold=0, max_nudges=0)
+    loops = alarms(eager, filter(needs_action, written))
+    healthy = alarms(eager, (row for row in written if not needs_action(row) and not is_recovery(row)))
     alarmed = [run for run in runs if replay(eager, run)[0]]
 
     def warned(threshold: float) -> float:
@@ -155,8 +170,7 @@ def fit(edge: EdgeModelProvider, validation: Path, out: Path, shared: Path) -> N
         t for t in CANDIDATES if t >= warn and share(healthy, t) <= STOPPABLE_WRITTEN_RUNS and not stops_a_success(t)
     )
     print(f"stop from {stop}: {share(loops, stop):.1%} of written loops")
-    thresholds = {"nudge_threshold": nudge, "warn_threshold": warn, "stop_threshold": stop}
-    out.write_text(json.dumps(thresholds, indent=2) + "\n")
+    return {"warn_threshold": warn, "stop_threshold": stop}
 
 
 def lowest(fitting: Iterator[float]) -> float:

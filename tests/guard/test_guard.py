@@ -83,6 +83,12 @@ def test_each_action_has_its_threshold():
     assert play(Guard(pushy(confidence=0.8), **limits), [says(EARLY)]) == {}
 
 
+def test_a_long_reply_needs_a_surer_model():
+    guard = Guard(pushy(confidence=0.8), nudge_threshold=0.7, long_nudge_threshold=0.9)
+    assert play(guard, [says(EARLY)]) == {1: "nudge"}
+    assert play(guard, [says("I read another file. " * 20 + EARLY)]) == {}
+
+
 @pytest.mark.parametrize("settings", [{"provider": "disabled"}, {"model": "missing.gguf"}])
 def test_a_fallback_guess_is_never_acted_on(settings):
     guard = Guard(EdgeModelProvider(EdgeSettings(**settings)), warn_threshold=0, nudge_threshold=0)

@@ -10,7 +10,7 @@ from victor_edge.decisions.result import DecisionResult
 from victor_edge.files import InputError
 from victor_edge.guard import progress
 from victor_edge.guard.advice import NUDGES, STOP, STOP_LOOP, WARN_OF_LOOP, WARNING, Advice, acting
-from victor_edge.guard.options import GuardOptions
+from victor_edge.guard.options import LONG_REPLY, GuardOptions
 from victor_edge.logs.injected import NOTICE
 from victor_edge.logs.turn import Notice, Turn
 from victor_edge.runtime.provider import EdgeModelProvider, logger
@@ -198,6 +198,9 @@ class Guard:
             return result
         if result.output.action not in NUDGES:
             return Advice("none", result.output.reason, result.confidence)
-        if result.unsure or result.confidence < self.options.nudge_threshold:
+        threshold = self.options.nudge_threshold
+        if len(reply) > LONG_REPLY:
+            threshold = max(threshold, self.options.long_nudge_threshold)
+        if result.unsure or result.confidence < threshold:
             return Advice("none", "It may be an early stop, but the model is not sure enough.", result.confidence)
         return acting("nudge", NUDGES[result.output.action], result.output.reason, result.confidence)

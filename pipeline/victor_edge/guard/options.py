@@ -10,6 +10,9 @@ from victor_edge.files.config import Config
 THRESHOLDS_FILE = Path(__file__).with_name("thresholds.json")
 """Written by `eval/guard.py fit`, from the shipped model's false alarms on validation data."""
 
+LONG_REPLY = 250
+"""Characters."""
+
 _FITTED = json.loads(THRESHOLDS_FILE.read_bytes())
 
 
@@ -21,6 +24,8 @@ class GuardOptions(Config):
     """How often in a run one call may get one result, even if it is polling."""
     nudge_threshold: float = Field(default=_FITTED["nudge_threshold"], ge=0, le=1)
     """The confidence that the model needs for each action."""
+    long_nudge_threshold: float = Field(default=_FITTED["long_nudge_threshold"], ge=0, le=1)
+    """Needed too for a long reply, of which the model reads only the ends."""
     warn_threshold: float = Field(default=_FITTED["warn_threshold"], ge=0, le=1)
     stop_threshold: float = Field(default=_FITTED["stop_threshold"], ge=0, le=1)
     shadow: bool = False

@@ -14,8 +14,6 @@ sft:
     "": 0.25 # The plain written examples.
     "written *: hard *": 1
     "written *": 0.9
-linear:
-  inverse_penalty: 2
 evaluate:
   thresholds: {mean: 0.9, recall: 0.45, fallback: 0.1, p95_ms: 100, size_mb: 50}
 package:

@@ -22,7 +22,5 @@ dpo:
   searched_moments: 300
   learning_rate: 2.0e-5
   beta: 0.5
-linear:
-  inverse_penalty: 2
 evaluate:
   thresholds: {mean: 0.8, p95_ms: 100, size_mb: 50}

@@ -26,3 +26,6 @@ sft:
     steps: {exit: 4}
 dpo:
   epochs: 0
+linear:
+  inverse_penalty: 1.5
+  source_weights: {"": 0.3, "written steps: *": 0.6, "written *": 0.3}

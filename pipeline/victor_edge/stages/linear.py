@@ -33,13 +33,17 @@ def _fit_moment(recipe: LinearRecipe, rows: list[Row], manifest: Manifest) -> Li
     idf = (1 + np.log((1 + len(rows)) / (1 + spread))).astype(np.float16)
     features = feature_matrix(counts, idf)
 
-    targets = np.stack([row.vector(manifest) * (_CORRECTION_WEIGHT if row.corrected else 1) for row in rows])
+    targets = np.stack([row.vector(manifest) * _weight(row, recipe) for row in rows])
     weights = np.zeros((BUCKETS, targets.shape[1]), np.float32)
     seen = np.flatnonzero(spread)
     questions = list(manifest.columns(name).values())
     weights[seen] = _solve(recipe, features[:, seen], targets, questions, name)
     scales = np.maximum(abs(weights).max(axis=0), 1e-6).astype(np.float32) / 127
     return Linear(idf, np.rint(weights / scales).astype(np.int8), scales)
+
+
+def _weight(row: Row, recipe: LinearRecipe) -> float:
+    return _CORRECTION_WEIGHT if row.corrected else row.by_source(recipe.source_weights, 1)
 
 
 def _solve(

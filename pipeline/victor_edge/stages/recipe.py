@@ -112,6 +112,8 @@ class LinearRecipe(Config):
     inverse_penalty: float = Field(default=3.0, gt=0)
     """Logistic regression's C: higher fits the training data more closely."""
     iterations: int = Field(default=60, ge=1)
+    source_weights: dict[str, Annotated[float, Field(gt=0)]] = Field(default_factory=dict)
+    """By pattern, as `sft.source_shares`. Contrasts that only the network can read would mislead this tier."""
 
 
 class QuantizeRecipe(Config):

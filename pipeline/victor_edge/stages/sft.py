@@ -3,7 +3,6 @@
 import random
 from bisect import bisect_left
 from contextlib import nullcontext
-from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
@@ -157,11 +156,8 @@ def _sample_moments(rows: list[Row], recipe: SftRecipe, manifest: Manifest, seed
 
 
 def _share(row: Row, recipe: SftRecipe) -> float:
-    for pattern, share in recipe.source_shares.items():
-        if fnmatchcase(row.source or "", pattern):
-            return share
     moment = recipe.moments.get(row.moment.name)
-    return moment.share if moment else 1
+    return row.by_source(recipe.source_shares, moment.share if moment else 1)
 
 
 def _with_corrections_repeated(rows: list[Row], features: list[Features], recipe: SftRecipe, seed: int) -> list[int]:

@@ -1,6 +1,7 @@
 """Training rows: one for each moment, with all that is known about it."""
 
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from itertools import groupby
 from pathlib import Path
 
@@ -29,6 +30,10 @@ class Row:
 
     def label(self, question: str) -> str:
         return max(self.targets[question], key=self.targets[question].__getitem__)
+
+    def by_source(self, values: dict[str, float], default: float) -> float:
+        """The value of the first pattern that the source matches."""
+        return next((values[pattern] for pattern in values if fnmatchcase(self.source or "", pattern)), default)
 
     def vector(self, manifest: Manifest) -> NDArray[np.float32]:
         """The targets in the order of the moment's columns, with zeros for a question that is not answered."""

@@ -20,5 +20,7 @@ dpo:
   beta: 0.5
 linear:
   iterations: 40
+  inverse_penalty: 1.5
+  source_weights: {"written *": 0.15}
 evaluate:
   thresholds: {mean: 0.75, p95_ms: 100, size_mb: 50}

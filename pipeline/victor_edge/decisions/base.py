@@ -87,6 +87,8 @@ class Decision:
     """An answer that needs no model, with its confidence."""
     tie: Tie | None = None
     learned: bool = True
+    alarm: str | None = None
+    """The headline label on which a host interrupts its agent. Only the whole model may give it."""
 
     @cached_property
     def fields(self) -> list[str]:

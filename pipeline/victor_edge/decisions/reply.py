@@ -135,6 +135,7 @@ DECISIONS = [
         Continuation,
         default={"action": "return_to_user"},
         rule=_when_work_is_announced({"action": "prompt_tool_call"}),
+        alarm="prompt_tool_call",
     ),
     Decision(
         "QUESTION_CLASSIFICATION", REPLY, QuestionKind, default={"question_type": "clarification"}, rule=_question_rule

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from victor_edge.decisions.base import NO, Answer, Decision, Moment, Output, Tie
+from victor_edge.decisions.base import NO, YES, Answer, Decision, Moment, Output, Tie
 from victor_edge.decisions.history import StepsContext
 from victor_edge.decisions.repetition import Repetition
 from victor_edge.decisions.step_rendering import render_steps
@@ -67,6 +67,7 @@ DECISIONS = [
         rule=_loop_rule,
         exact=lambda history: None if history.steps else _NO_LOOP | {"confidence": 1.0},
         tie=Tie(NO, "loop_type", "none"),
+        alarm=YES,
     ),
     Decision(
         "STAGE_TRANSITION",

@@ -1,11 +1,12 @@
 """When a cheaper stage of the cascade may answer: where reading on would cost more than it is likely to gain."""
 
+from functools import partial
 from statistics import fmean
 
 import numpy as np
 
 from victor_edge.decisions.base import Decision, Probabilities
-from victor_edge.model.gating import reading_length, weighed
+from victor_edge.model.gating import reading_length, weighed_confidence
 from victor_edge.model.manifest import Manifest
 from victor_edge.model.probabilities import predict_proba
 from victor_edge.training.calibration import LEAST_ROWS, RowLogits
@@ -36,7 +37,7 @@ class Stages:
         lengths = [reading_length(found.row.passages) for found in asked]
         stages = [by_layer[layer] for layer in self._layers]
         self._costs = np.outer(self._layers, lengths)
-        self._scores = np.array([list(map(weighed, map(decision.confidence, stage), lengths)) for stage in stages])
+        self._scores = np.array([list(map(partial(weighed_confidence, decision), stage, lengths)) for stage in stages])
         self._losses = np.array(
             [[_expected_loss(decision, *pair) for pair in zip(stage, stages[-1], strict=True)] for stage in stages]
         )

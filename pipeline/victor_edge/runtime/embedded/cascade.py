@@ -12,7 +12,7 @@ from victor_edge.decisions.result import Source
 from victor_edge.decisions.text import Passage
 from victor_edge.decisions.tool_selection import ToolRequest
 from victor_edge.model import ModelUnavailable
-from victor_edge.model.gating import reading_length, weighed
+from victor_edge.model.gating import reading_length, weighed_confidence
 from victor_edge.model.linear import Floats
 from victor_edge.model.probabilities import predict_proba
 from victor_edge.model.tiers import Tiers
@@ -109,9 +109,10 @@ class EmbeddedModel:
             if decision.name in gates:
                 manifest = self._manifests[decision.moment.name]
                 probabilities = predict_proba(manifest, decision, *stage)
-                confidence = decision.confidence(probabilities)
                 if manifest.gates_weigh_length:
-                    confidence = weighed(confidence, progress.length)
+                    confidence = weighed_confidence(decision, probabilities, progress.length)
+                else:
+                    confidence = decision.confidence(probabilities)
                 if confidence >= gates[decision.name]:
                     progress.settled[decision] = self._prediction(decision, probabilities, stage)
         progress.unsettled = [decision for decision in progress.unsettled if decision not in progress.settled]

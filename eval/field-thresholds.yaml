@@ -2,4 +2,4 @@
 dataset:
   holdout: [../shared/field/test.jsonl.xz, ../shared/field/wide-test.jsonl.xz]
 evaluate:
-  thresholds: {mean: 0.87, fallback: 0.1, ece: 0.04}
+  thresholds: {mean: 0.875, fallback: 0.1, ece: 0.04}

@@ -33,9 +33,12 @@ Row = dict[str, Any]
 NUDGED_REAL_REPLIES = 0.005
 NUDGED_WRITTEN_REPLIES = 0.015
 WARNED_REAL_STEPS = 0.004
-WARNED_WRITTEN_RUNS = 0.015
+WARNED_WRITTEN_RUNS = 0.02
 STOPPABLE_WRITTEN_RUNS = 0.005
-RECOVERIES = {"", "drift-resolved", "escaped", "filler-then-work", "retry-success", "reworded-found"}
+LONG_SHARE = 0.72
+"""Of the replies in `wide-train` that need nothing. They keep their natural shares."""
+HEALTHY_RUNS = Path(__file__).with_name("healthy-runs.jsonl")
+"""Model-written batches, polls and progress. Those in the validation split share their patterns with training."""
 CANDIDATES = [*(n / 100 for n in range(60, 100)), 0.993, 0.996, 0.999]
 SHARED = click.option("--shared", type=Path, default=Path(__file__).parents[2] / "shared", show_default=True)
 with_patient_provider = partial(with_provider, timeout_ms=LONGEST_TIMEOUT_MS)
@@ -56,11 +59,6 @@ def needs_action(row: Row) -> bool:
 
 def is_real(row: Row) -> bool:
     return "#" in row.get("id", "")  # A real moment's id is `source#conversation@place`.
-
-
-def is_recovery(row: Row) -> bool:
-    """Whether a healthy example may hold a loop before its last step. The plain ones, with no source, do not say."""
-    return row.get("source", "").removeprefix("written steps: ") in RECOVERIES
 
 
 def conversations(context: Row) -> Iterator[list[Row]]:
@@ -134,14 +132,14 @@ def fit(edge: EdgeModelProvider, validation: Path, out: Path, shared: Path) -> N
 
 def fit_nudges(edge: EdgeModelProvider, replies: list[Row]) -> dict[str, float]:
     """Short and long replies each get half of the false alarms that are allowed among all real ones."""
-    most_real = NUDGED_REAL_REPLIES * sum(is_real(row) and not needs_action(row) for row in replies) / 2
     eager, thresholds = Guard(edge, nudge_threshold=0, long_nudge_threshold=0), {}
     for name, is_long in ("nudge_threshold", False), ("long_nudge_threshold", True):
+        natural_share = LONG_SHARE if is_long else 1 - LONG_SHARE
         rows = [row for row in replies if (len(row["input"]["response"]) > LONG_REPLY) == is_long]
         stops = alarms(eager, filter(needs_action, rows))
         real = alarms(eager, (row for row in rows if is_real(row) and not needs_action(row)))
         written = alarms(eager, (row for row in rows if not is_real(row) and not needs_action(row)))
-        allowances = (real, most_real / len(real)), (written, NUDGED_WRITTEN_REPLIES)
+        allowances = (real, NUDGED_REAL_REPLIES / 2 / natural_share), (written, NUDGED_WRITTEN_REPLIES)
         least = thresholds[name] = lowest(
             t for t in CANDIDATES if all(share(found, t) <= allowed for found, allowed in allowances)
         )
@@ -153,7 +151,7 @@ def fit_nudges(edge: EdgeModelProvider, replies: list[Row]) -> dict[str, float]:
 def fit_loops(edge: EdgeModelProvider, written: list[Row], runs: list[Transcript]) -> dict[str, float]:
     eager = Guard(edge, warn_threshold=0, max_nudges=0)
     loops = alarms(eager, filter(needs_action, written))
-    healthy = alarms(eager, (row for row in written if not needs_action(row) and not is_recovery(row)))
+    healthy = alarms(eager, read_rows(HEALTHY_RUNS, "LOOP_DETECTION"))
     alarmed = [run for run in runs if replay(eager, run)[0]]
 
     def warned(threshold: float) -> float:

@@ -28,4 +28,4 @@ dpo:
   epochs: 0
 linear:
   inverse_penalty: 1.5
-  source_weights: {"": 0.3, "written steps: *": 0.6, "written *": 0.3}
+  source_weights: {"": 0.3, "written error: *": 1, "written steps: *": 0.6, "written *": 0.3}

@@ -139,6 +139,9 @@ class Decision:
     def confidence(self, probabilities: Probabilities) -> float:
         return fmean(max(probabilities[question.name].values()) for question in self.headline_questions)
 
+    def chance_of_alarm(self, probabilities: Probabilities) -> float:
+        return probabilities[self.headline][self.alarm] if self.alarm else 0.0
+
     def read(self, probabilities: Probabilities, fixed: Labels | None = None) -> Answer:
         """The most likely answer that is consistent in itself and with the `fixed` labels."""
         ranked = sorted(self.questions, key=lambda q: -probabilities[q.name][YES] if q.member else -1)

@@ -18,6 +18,6 @@ def reading_length(passages: list[Passage]) -> int:
 def weighed_confidence(decision: Decision, probabilities: Probabilities, length: int) -> float:
     """Lower for a short text, which is cheap to read on. Zero for an answer that is unsure, or that raises an alarm."""
     confidence = decision.confidence(probabilities)
-    if confidence < _LEAST_CONFIDENCE or (decision.alarm and probabilities[decision.headline][decision.alarm] > 0.5):
+    if confidence < _LEAST_CONFIDENCE or decision.chance_of_alarm(probabilities) > 0.5:
         return 0.0
     return min(confidence, _MOST_CONFIDENCE) ** ((_USUAL / length) ** 2)

@@ -1,6 +1,5 @@
 """The cascade: the linear tier, each early exit, and the whole network. The first that is sure enough answers."""
 
-import math
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -21,6 +20,9 @@ from victor_edge.runtime.embedded.location import locate
 from victor_edge.runtime.embedded.worker import Worker, default_threads, parallel_passes
 from victor_edge.runtime.settings import EdgeSettings
 from victor_edge.runtime.tools.selector import ToolSelector
+
+_NETWORK_VETO = 1 / 3
+"""An alarm that the network alone finds less likely rests on words out of context: "I'll..." in a requested plan."""
 
 
 class _Stage(NamedTuple):
@@ -94,7 +96,7 @@ class EmbeddedModel:
         for layer, logits in tiers.network_logits(progress.unsettled[0].moment.name, passages):
             stage = _Stage(linear, logits, layer)
             if layer is None:
-                self._settle(progress, stage, {decision.name: -math.inf for decision in progress.unsettled})
+                progress.settled |= {d: self._final_prediction(d, stage) for d in progress.unsettled}
                 return
             if linear is not None:
                 self._settle(progress, stage, exit_gates.get(layer, {}))
@@ -117,6 +119,15 @@ class EmbeddedModel:
                     progress.settled[decision] = self._prediction(decision, probabilities, stage)
         progress.unsettled = [decision for decision in progress.unsettled if decision not in progress.settled]
         progress.stage = stage
+
+    def _final_prediction(self, decision: Decision, stage: _Stage) -> Prediction:
+        manifest = self._manifests[decision.moment.name]
+        probabilities = predict_proba(manifest, decision, *stage)
+        if decision.chance_of_alarm(probabilities) > 0.5:
+            alone = predict_proba(manifest, decision, network=stage.network)
+            if decision.chance_of_alarm(alone) < _NETWORK_VETO:
+                probabilities = alone
+        return self._prediction(decision, probabilities, stage)
 
     def _late_prediction(self, decision: Decision, stage: _Stage | None) -> Prediction:
         if stage is None:

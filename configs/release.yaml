@@ -15,7 +15,7 @@ sft:
     "written *: hard *": 1
     "written *": 0.9
 evaluate:
-  thresholds: {mean: 0.9, recall: 0.45, fallback: 0.1, p95_ms: 100, size_mb: 50}
+  thresholds: {mean: 0.9, recall: 0.5, fallback: 0.1, p95_ms: 100, size_mb: 50}
 package:
   license: apache-2.0
   credits: |

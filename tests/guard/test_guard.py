@@ -228,6 +228,6 @@ def test_the_shipped_model_nudges_only_early_stops(shipped, request_text, reply,
     ("asked", "action"),
     [("Just give me a plan, no changes yet", "none"), ("The parser drops the last line. Fix it", "nudge")],
 )
-def test_the_shipped_model_tells_a_requested_plan_from_an_early_stop(open_edge, asked, action):
+def test_the_shipped_model_tells_a_requested_plan_from_an_early_stop(shipped, asked, action):
     reply = "I'll first read the code, then I'll patch it."
-    assert Guard(open_edge()).check(user(asked) + says(reply), TOOLS).action == action
+    assert shipped.check(user(asked) + says(reply), TOOLS).action == action

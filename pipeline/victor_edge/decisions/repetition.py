@@ -97,7 +97,7 @@ class Repetition:
         self._results = [
             Fingerprint(step.result or "", call.vocabulary) for step, call in zip(steps, self._calls, strict=True)
         ]
-        self._found_nothing = [step.found_nothing() for step in steps]
+        self.found_nothing = [step.found_nothing() for step in steps]
         self._matches: dict[tuple[int, int], tuple[Match, Match]] = {}
 
     def match(self, earlier: int, later: int) -> tuple[Match, Match]:
@@ -156,7 +156,7 @@ class Repetition:
         match = first.match(second)
         if match == Match.RENUMBERED and first.without_clocks == second.without_clocks:
             return Match.SAME
-        if match < Match.RENUMBERED and self._found_nothing[earlier] and self._found_nothing[later]:
+        if match < Match.RENUMBERED and self.found_nothing[earlier] and self.found_nothing[later]:
             return Match.RENUMBERED
         return match
 

@@ -1,10 +1,10 @@
 """An agent's steps as the model reads them: the last few in brief, and in words how all of them repeat."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Iterable
 from itertools import takewhile
 
-from victor_edge.decisions.history import Step, StepsContext
+from victor_edge.decisions.history import StepsContext
 from victor_edge.decisions.repetition import Match, Repetition
 from victor_edge.decisions.text import Passage, passage
 
@@ -82,9 +82,9 @@ def _tally(found: Repetition) -> str:
         "result": max(_same_results(found, place, Match.SAME) for place in recent),
         "error": max(_same_results(found, place, Match.CLOSE) + 1 if steps[place].is_error else 0 for place in recent),
         "old": found.stale(),
-        "talk": _in_a_row(steps, lambda step: not step.tool),
-        "idle": _in_a_row(steps, _is_filler),
-        "nothing": _in_a_row(steps, Step.found_nothing),
+        "talk": _in_a_row(not step.tool for step in reversed(steps)),
+        "idle": _in_a_row(_is_filler(found, place) for place in reversed(range(len(steps)))),
+        "nothing": _in_a_row(reversed(found.found_nothing)),
         "wait": sum(_is_wait(found, place) for place in range(len(steps))[-_REACH:]),
     }
     words = [f"{name} {_count(count)}" for name, count in counts.items() if count]
@@ -92,18 +92,19 @@ def _tally(found: Repetition) -> str:
     return " ".join([*words, *_cycle(found), *(["live"] if alive else []), *_varied(found)]) or "none"
 
 
-def _in_a_row(steps: list[Step], holds: Callable[[Step], object]) -> int:
-    return len(list(takewhile(holds, reversed(steps))))
+def _in_a_row(newest_first: Iterable[bool]) -> int:
+    return len(list(takewhile(bool, newest_first)))
 
 
 def _is_wait(found: Repetition, place: int) -> bool:
     return bool(found.steps[place].tool and _WAITS.search(_call(found, place)[:60].lower()))
 
 
-def _is_filler(step: Step) -> bool:
+def _is_filler(found: Repetition, place: int) -> bool:
+    step = found.steps[place]
     if not step.tool or step.tool.lower() in _IDLE_TOOLS:
         return True
-    return bool(step.arguments and _FILLER.fullmatch(step.argument_text()[:200].strip().lower()))
+    return bool(step.arguments and _FILLER.fullmatch(found.argument_texts[place][:200].strip().lower()))
 
 
 def _varied(found: Repetition) -> list[str]:
